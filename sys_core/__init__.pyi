@@ -1,9 +1,12 @@
 from .data import FaceSet as FaceSet
 from .errors import UserError as UserError
+from .faces import Face as Face
+from .interfaces import Animator as Animator
 from .interfaces import Batch as Batch
 from .interfaces import Borrowed as Borrowed
 from .interfaces import Code as Code
 from .interfaces import DistributionMetric as DistributionMetric
+from .interfaces import FaceTracker as FaceTracker
 from .interfaces import Generator as Generator
 from .interfaces import IdentityEncoder as IdentityEncoder
 from .interfaces import Metric as Metric

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from sys_core.data import FaceSet
+from sys_core.faces import Face
 from sys_core.weights import Weights
 
 Code = dict[str, Tensor]
@@ -96,6 +97,42 @@ class StyleEncoder(Encoder):
         raise NotImplementedError
 
 
+class FaceTracker(Part):
+    """Only detects and measures; `sys_core.faces` searches pictures and follows faces with it.
+
+    Tensors come and go on the processor. Places are in a square's own coordinates, -1 to 1.
+    """
+
+    kind: ClassVar[str] = "tracker"
+    gives_expression: ClassVar[bool] = False
+    gives_foreground: ClassVar[bool] = False
+
+    view_size: ClassVar[int]
+    crop_size: ClassVar[int]
+
+    least_evidence: ClassVar[float] = 0.0
+    """A new face counts if the log odds of `detect` and of `measure` add up to more than this."""
+
+    @abstractmethod
+    def detect(self, views: Tensor) -> list[tuple[Tensor, Tensor]]:
+        """For each square of `view_size`: likely faces as regions (N, 2), and their scores (N,).
+
+        A region is `sys_core.faces.regions.around` the face. Overlaps are welcome.
+        """
+
+    @abstractmethod
+    def measure(self, crops: Tensor) -> tuple[Tensor, Tensor]:
+        """Squares of `crop_size` to landmarks (B, 478, 3), and the chance of a face (B,)."""
+
+    def expression(self, landmarks: Tensor) -> Tensor:
+        """Landmarks in pixels to MediaPipe's coefficients (B, 52), if `gives_expression`."""
+        raise NotImplementedError
+
+    def foreground(self, crops: Tensor) -> Tensor:
+        """Squares around a head to the person's mask (B, 1, H, W), if `gives_foreground`."""
+        raise NotImplementedError
+
+
 class Generator(Part):
     kind: ClassVar[str] = "generator"
     task: ClassVar[str] = "stylize"
@@ -117,8 +154,35 @@ class Generator(Part):
         """Images of the sources' size. Sample i draws its noise from `rngs[i]` alone."""
 
 
+class Animator(Generator):
+    """A retargeting generator that moves a face where it lies, at any size and framing.
+
+    Any other generator whose `task` is "retarget" is given standard crops, and is pasted back.
+    """
+
+    task: ClassVar[str] = "retarget"
+
+    reach: ClassVar[float] = 1.0
+    """It is given, and may change, this many standard crops around the face."""
+
+    expressions: ClassVar[Sequence[str]] = ()
+    """The names that `encode_expression` knows."""
+
+    @abstractmethod
+    def encode_portrait(self, image: Tensor, face: Face, others: Sequence[Face] = ()) -> Code:
+        """One picture (3, H, W). `generate` must take its pixels from the code's "images"."""
+
+    @abstractmethod
+    def encode_motion(self, image: Tensor, face: Face, anchor: Face | None = None) -> Code:
+        """One driving picture. In a video, `anchor` is the face as its shot began."""
+
+    def encode_expression(self, name: str, amount: float) -> Code:
+        raise NotImplementedError
+
+
 class StyleTransfer(Part):
     kind: ClassVar[str] = "style_transfer"
+    task: ClassVar[str] = "stylize"
 
     @abstractmethod
     def transfer(self, content: Tensor, style: Tensor) -> Tensor:
@@ -134,6 +198,10 @@ class Metric(Part):
 
     meaning: str = ""
     """What a reader of the table needs to know."""
+
+    takes_truth: ClassVar[bool] = False
+    """Whether it compares pixels with `source`. Retargeting then gives it the true picture there,
+    and only the self pairs, which have one."""
 
     minimum: int = 1
     """A domain with fewer measured pictures gets no value."""

@@ -68,7 +68,8 @@ def with_jobs(spec: Spec, train: Train, domains: Collection[str]) -> Spec:
         return None if train.init == "scratch" else part.shipped
 
     def plan(part: Spec) -> Spec:
-        if part.checkpoint:
+        # Only encoders learn the data's domains; a teacher or an augmenter is used as it is.
+        if part.checkpoint or (part is not spec and not part.kind.endswith("_encoder")):
             return with_weights(part)
         origin = starting_point(part)
         if origin and not checkpoint.read(origin).component.builds_on_the_files_of(part):

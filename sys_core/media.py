@@ -8,14 +8,38 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from sys_core.outputs import picture_mark
 from sys_core.pictures import open_picture
+from sys_core.provenance import picture_marks
 from sys_core.storage import atomic
 
 
+def as_float(image: Tensor) -> Tensor:
+    return image.float().div_(255) if image.dtype == torch.uint8 else image.float()
+
+
+def as_bytes(image: Tensor) -> Tensor:
+    if image.dtype == torch.uint8:
+        return image
+    if not image.sum(dtype=torch.float32).isfinite():
+        raise FloatingPointError("A picture has values that are not finite.")
+    return image.float().clamp(0, 1).mul_(255).round_().byte().cpu()
+
+
+def from_pillow(picture: Image.Image) -> Tensor:
+    return torch.from_numpy(np.array(picture)).permute(2, 0, 1)
+
+
+def to_pillow(image: Tensor) -> Image.Image:
+    return Image.fromarray(as_bytes(image).permute(1, 2, 0).numpy())
+
+
+def read_bytes(path: Path, size: int | None = None) -> Tensor:
+    """A picture as 8-bit (3, H, W); with `size`, its central square at that size."""
+    return from_pillow(open_picture(path, size))
+
+
 def read(path: Path, size: int | None = None) -> Tensor:
-    """A picture as (3, H, W) in [0, 1]; with `size`, its central square at that size."""
-    return torch.from_numpy(np.array(open_picture(path, size))).permute(2, 0, 1) / 255
+    return as_float(read_bytes(path, size))
 
 
 def read_batch(paths: Iterable[Path], size: int) -> Tensor:
@@ -23,9 +47,6 @@ def read_batch(paths: Iterable[Path], size: int) -> Tensor:
     return batch.contiguous(memory_format=torch.channels_last)
 
 
-def write(image: Tensor, path: Path) -> None:
-    if not image.isfinite().all():
-        raise FloatingPointError(f"The picture for {path.name} has values that are not finite.")
-    pixels = (image.float().clamp(0, 1) * 255).round().byte().permute(1, 2, 0).cpu().numpy()
+def write(image: Tensor, path: Path, synthetic: bool = True) -> None:
     with atomic(path) as draft:
-        Image.fromarray(pixels).save(draft, quality=95, compress_level=1, exif=picture_mark())
+        to_pillow(image).save(draft, quality=95, compress_level=1, **picture_marks(synthetic))

@@ -24,6 +24,7 @@ INTERFACES = {
         interfaces.StyleTransfer,
         interfaces.IdentityEncoder,
         interfaces.StyleEncoder,
+        interfaces.FaceTracker,
         interfaces.Metric,
     )
 }
@@ -135,6 +136,7 @@ def resolve(kinds: Sequence[str], node: Any, where: str, folder: Path, default: 
             traits=[t for t in dir(cls) if t.startswith(("gives_", "takes_")) and getattr(cls, t)],
             needs=cls.requires(options | parts),
             code={file: file_digest(file) for file in _code(cls)},
+            task=getattr(cls, "task", None),
             trainable=issubclass(cls, interfaces.Trainable),
             shipped=Path(component.shipped) if component.shipped else None,
             checkpoint=path,

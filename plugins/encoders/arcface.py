@@ -10,6 +10,7 @@ from torch.nn import functional
 from sys_core import IdentityEncoder, Style, StyleEncoder, UserError, Weights
 from sys_core.errors import suggest
 from sys_plugins.networks.domain_classifier import DomainClassifier
+from sys_plugins.networks.insightface_packs import pack_file
 from sys_plugins.networks.onnx_recogniser import OnnxRecogniser
 
 PACKS = {
@@ -38,8 +39,7 @@ class _Recogniser(StyleEncoder):
     @classmethod
     def requires(cls, options: Mapping[str, Any]) -> Sequence[Weights]:
         if (model := options["model"]) in PACKS:
-            source = f"{model}.zip at https://github.com/deepinsight/insightface/releases"
-            return [Weights(f"{model}/{PACKS[model]}", None, source, "~/.insightface/models")]
+            return [pack_file(model, PACKS[model])]
         if not model.lower().endswith(".onnx"):
             raise UserError(f"{model} is not a pack or an .onnx file. {suggest(model, PACKS)}")
         return [Weights(model)]

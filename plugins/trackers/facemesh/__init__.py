@@ -1,0 +1,1 @@
+"""The `facemesh` tracker: its networks, and how they learn."""

@@ -1,0 +1,46 @@
+"""The convolution that all of facemesh's networks are made of."""
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class Conv(nn.Conv2d):
+    """A convolution whose filters have unit size, times a fixed gain each.
+
+    The starting weights have their batch norms folded in, and filters differ in size by a factor of
+    hundreds. With that factor kept apart, one learning rate suits them all.
+    """
+
+    gain: Tensor
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        kernel: int = 1,
+        stride: int = 1,
+        *,
+        depthwise: bool = False,
+        padding: int | None = None,
+    ) -> None:
+        """Without `padding` it pads as TensorFlow does: with a stride, more after than before."""
+        self.uneven = padding is None and stride == 2
+        before = 0 if self.uneven else kernel // 2 if padding is None else padding
+        super().__init__(inputs, outputs, kernel, stride, before, groups=inputs if depthwise else 1)
+        self.register_buffer("gain", self.weight.new_ones(outputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.uneven:
+            half = self.kernel_size[0] // 2
+            x = functional.pad(x, (half - 1, half) * 2)
+        return self._conv_forward(x, self.weight * self.gain[:, None, None, None], self.bias)
+
+
+def separable(inputs: int, outputs: int, stride: int = 1, padding: int | None = None) -> nn.Module:
+    return nn.Sequential(
+        Conv(inputs, inputs, 3, stride, depthwise=True, padding=padding), Conv(inputs, outputs)
+    )
+
+
+def doubled(x: Tensor) -> Tensor:
+    return functional.interpolate(x, scale_factor=2.0, mode="bilinear")

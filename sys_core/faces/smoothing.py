@@ -1,0 +1,53 @@
+"""Steadies a face's landmarks from frame to frame, without lagging behind real motion.
+
+A change as small as the tracker's noise is averaged away, and a larger one is followed at once.
+The head, each eye and the mouth decide apart, so a blink passes while the head stands still.
+"""
+
+import functools
+import math
+
+import torch
+from torch import Tensor
+
+from sys_core.faces.pose import Pose, mean_face
+from sys_core.faces.topology import BROWS, EYES, IRISES, LIPS, MOUTH, SKULL
+
+MEMORY_SECONDS = 0.4
+HEAD_NOISE, PART_NOISE = 0.009, 0.006  # in face widths
+PARTS = (
+    *([*eye.outline, *iris] for eye, iris in zip(EYES, IRISES, strict=True)),
+    [*MOUTH.outline, *LIPS.outline],
+    [*BROWS[0], *BROWS[1]],
+)
+
+
+@functools.cache
+def _shares() -> Tensor:
+    """How far each point goes along with each part, (478, parts)."""
+    near = [torch.cdist(mean_face(), mean_face()[part]).amin(1) for part in PARTS]
+    return (-torch.stack(near, 1) / 0.02).softmax(1)
+
+
+class Smoother:
+    def __init__(self) -> None:
+        self._head: Tensor | None = None
+        self._shape = mean_face()
+
+    def __call__(self, landmarks: Tensor, seconds: float) -> Tensor:
+        """`seconds` have passed since the last call."""
+        pose = Pose.of(landmarks)
+        head, shape = pose.apply(mean_face()), pose.remove(landmarks)
+        if self._head is not None:
+            least = 1 - math.exp(-seconds / MEMORY_SECONDS)
+
+            def pace(change: Tensor, noise: float) -> Tensor:
+                return 1 - (1 - least) / (1 + (change / noise) ** 4)
+
+            moved = (head - self._head)[SKULL, :2].norm(dim=1).mean() / pose.scale
+            head = self._head.lerp(head, pace(moved, HEAD_NOISE))
+            squares = (shape - self._shape)[:, :2].square().sum(1)
+            changes = torch.stack([squares[part].mean() for part in PARTS]).sqrt()
+            shape = self._shape.lerp(shape, _shares() @ pace(changes, PART_NOISE)[:, None])
+        self._head, self._shape = head, shape
+        return Pose.of(head).apply(shape)
