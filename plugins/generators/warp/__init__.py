@@ -1,0 +1,1 @@
+"""The `warp` generator: a mesh carries the portrait's own pixels."""

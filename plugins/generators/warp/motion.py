@@ -1,0 +1,100 @@
+"""What a driver, or a named expression, does to a face.
+
+Everything is measured from the driver's `rest`: the driver's own face, wearing the portrait's
+expression. What the driver does from there, the portrait does too, at its own size.
+"""
+
+import functools
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor
+
+from sys_core import Code, FaceTracker
+from sys_core.faces.pose import Pose, mean_face
+from sys_core.faces.topology import BROWS, EXPRESSIONS, EYES, IRISES, MOUTH
+from sys_plugins.generators.warp.presets import PRESETS
+from sys_plugins.generators.warp.reshaping import Change, gaps, reshaped, width_of
+
+SHAPES = Path(__file__).parents[2] / "pretrained/warp/shapes.safetensors"
+CLEAR_SMILE = 0.78
+OWN_LOOK = 0.15
+"""Coefficients differ by about this much between people whose faces are at rest."""
+SHUT_EYE, LEAST_OPEN_EYE, SHUT_MOUTH = 0.07, 0.16, 0.012  # gaps that trackers give, over the width
+# Trackers report less motion than there is, and a warp shows less than it is given.
+SKIN_GAIN, BROW_GAIN, GAZE_GAIN, LID_GAIN = 1.1, 1.4, 1.4, 1.12
+SMILES = [EXPRESSIONS.index(f"mouthSmile{side}") for side in ("Left", "Right")]
+
+
+@functools.cache
+def shape_model() -> dict[str, Tensor]:
+    """`basis` (52, 478, 3): what each coefficient does to a face. `identity` tells people apart."""
+    return {name: tensor.float() for name, tensor in load_file(SHAPES).items()}
+
+
+def displaced_by(coefficients: Tensor) -> Tensor:
+    return torch.tensordot(coefficients, shape_model()["basis"], 1)
+
+
+@functools.cache
+def _gains() -> Tensor:
+    away = torch.cdist(mean_face(), mean_face()[BROWS[0] + BROWS[1]]).amin(1, keepdim=True)
+    gains = SKIN_GAIN + (BROW_GAIN - SKIN_GAIN) * (-((away / 0.07) ** 2)).exp()
+    gains[IRISES[0] + IRISES[1]] = GAZE_GAIN
+    return gains
+
+
+def rest_for(source: Code, driver: Code) -> Tensor:
+    ours, start, now = source["expression"], driver["anchor_expression"], driver["expression"]
+    if driver["absolute"]:
+        ahead = displaced_by(start - ours)
+        # If the driver is the portrait's own sitter, all that differs is expression.
+        unexplained = driver["anchor"] - source["shape"] - ahead
+        model = shape_model()
+        stranger = (model["identity"] @ unexplained.flatten()).norm()
+        return driver["anchor"] - ahead - unexplained / (1 + (stranger / 0.92) ** 12)
+    # A portrait keeps its own smile under a straight-faced driver, but does not smile twice.
+    rise = ((now - start) / (1.05 - start)).clamp_min(0)
+    lacks, keeps = (start - ours - OWN_LOOK).clamp_min(0), (ours - start).clamp_min(0)
+    return driver["anchor"] - displaced_by(lacks * (1 + 2 * OWN_LOOK) - keeps * rise)
+
+
+def driven(source: Code, driver: Code) -> Change:
+    shape, now, rest = source["shape"], driver["shape"], rest_for(source, driver)
+    # Shut is shut for everyone, so the lips part as far as the driver's do.
+    width = width_of(rest, MOUTH)
+    start = gaps(shape, MOUTH) * (width / width_of(shape, MOUTH))
+    if not driver["absolute"]:
+        start = start.minimum(gaps(driver["anchor"], MOUTH))
+    parted, was = ((gap - SHUT_MOUTH * width).clamp_min(0) for gap in (gaps(now, MOUTH), start))
+    heights = torch.stack(
+        [torch.stack([gaps(x, eye)[4] / width_of(rest, eye) for eye in EYES]) for x in (now, rest)]
+    )
+    eyes = (heights[0] - heights[1]) / (heights[1].clamp_min(LEAST_OPEN_EYE) - SHUT_EYE)
+    return Change(rest, _gains() * (now - rest), parted - was, LID_GAIN * eyes)
+
+
+def named(source: Code, preset: Code) -> Change:
+    """A named expression, less what the portrait shows of it already."""
+    shape, mean, own = source["shape"], mean_face(), source["expression"]
+    wanted, rise = preset["expression"].clone(), preset["corners"] * (1 - own[SMILES].mean())
+    wanted[SMILES] += (source["effort"] - 1) * wanted[SMILES].clamp_max(1)
+    moves = displaced_by(wanted * (1 - 0.8 * own) - preset["undone"] * own)
+    corners = mean[[MOUTH.upper[0], MOUTH.upper[-1]], :2]
+    near = (-((torch.cdist(mean[:, :2], corners) / 0.11) ** 2)).exp()
+    moves[:, 1] -= near @ torch.where(rise > 0, source["effort"] * rise, rise)
+    arch = (1 - torch.linspace(-1, 1, len(MOUTH.upper)) ** 2) ** 0.75
+    shown = gaps(shape, MOUTH).clamp_min(0) * (width_of(mean, MOUTH) / width_of(shape, MOUTH))
+    lips = preset["lips"] * width_of(mean, MOUTH) * arch - preset["amount"] * shown
+    return Change(
+        mean, moves, lips if preset["undone"].any() else lips.clamp_min(0), preset["eyes"]
+    )
+
+
+def effort_to_smile(source: Code, pose: Pose, tracker: FaceTracker) -> Tensor:
+    """The least multiple of the usual smile that reads as one: a stern or tiny mouth needs more."""
+    efforts, smile = torch.linspace(0.85, 1.75, 7), PRESETS["smile"].code()
+    tries = [reshaped(source["shape"], named(source | {"effort": x}, smile)) for x in efforts]
+    reads = tracker.expression(pose.apply(torch.stack(tries)))[:, SMILES].mean(1) > CLEAR_SMILE
+    return efforts[reads][0] if reads.any() else efforts[-1]

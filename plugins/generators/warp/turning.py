@@ -1,0 +1,37 @@
+"""The portrait's head pose, from the driver's."""
+
+import torch
+from scipy.spatial.transform import Rotation
+from torch import Tensor
+
+from sys_core import Code
+from sys_core.faces.pose import Pose
+
+TURN_GAINS = torch.tensor([1.1, 1.2, 1.0])
+"""A picture cannot show the side of a head coming into view, so a turn reads as a smaller one."""
+TURN_LIMITS = torch.tensor([25.0, 35.0, 35.0]).deg2rad()  # pitch, yaw, roll
+SHIFT_LIMIT, ZOOM_LIMIT = 0.25, 0.1
+
+
+def _limited(x: Tensor, limit: Tensor | float) -> Tensor:
+    """Unchanged up to 60% of the limit, and never beyond it."""
+    knee = 0.6 * limit
+    return x.sign() * (
+        x.abs().clamp_max(knee)
+        + (limit - knee) * ((x.abs() - knee).clamp_min(0) / (limit - knee)).tanh()
+    )
+
+
+def turned(pose: Pose, driver: Code, strength: float) -> Pose:
+    """The portrait's pose after the driver's motion: R = R_d R_anchor^T R_source."""
+    start = pose.rotation if driver["absolute"] else driver["anchor_rotation"]
+    turn = torch.from_numpy(
+        Rotation.from_matrix((driver["rotation"] @ start.T).numpy()).as_rotvec()
+    )
+    turn = _limited(strength * TURN_GAINS * turn.float(), TURN_LIMITS)
+    rotation = torch.from_numpy(Rotation.from_rotvec(turn.numpy()).as_matrix()).float()
+    return Pose(
+        rotation @ pose.rotation,
+        pose.scale * _limited(strength * driver["zoom"], ZOOM_LIMIT).exp(),
+        pose.centre + pose.scale * _limited(strength * driver["shift"], SHIFT_LIMIT),
+    )
