@@ -18,5 +18,5 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -e ".[arcface,clip,dev]"
+	$(BIN)/pip install -e ".[arcface,clip,insightface,mediapipe,dev]"
 	touch $@

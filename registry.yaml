@@ -10,6 +10,46 @@
   slots: {distinctive: lightcnn, diversity: vgg, psu: lightcnn}
   default_for: [stylize]
 
+- kind: generator
+  name: warp
+  target: sys_plugins.generators.warp.model:Warp
+  summary: Moves a portrait's own pixels on a 3D mesh, in real time.
+  weights: shipped
+  terms: research use only
+  slots: {tracker: facemesh}
+  default_for: [retarget]
+
+- kind: generator
+  name: still
+  target: sys_plugins.generators.still:Still
+  summary: Leaves the source as it is; the floor of a retargeting table.
+  default_for: [retarget floor]
+
+- kind: tracker
+  name: facemesh
+  target: sys_plugins.trackers.facemesh.model:FaceMesh
+  summary: Finds photographed, painted and drawn faces; 478 points, expression and a mask.
+  weights: shipped
+  terms: research use only
+  shipped: facemesh/model.safetensors
+  default_for: [faces]
+
+- kind: tracker
+  name: mediapipe
+  target: sys_plugins.trackers.mediapipe:MediaPipe
+  summary: The networks of Google's Face Landmarker, under LiteRT.
+  weights: face_landmarker.task, from Google
+  terms: Apache-2.0
+  extra: mediapipe
+
+- kind: tracker
+  name: insightface
+  target: sys_plugins.trackers.insightface:InsightFace
+  summary: An insightface pack's detector and 68 3D landmarks.
+  weights: an insightface pack
+  terms: insightface packs are non-commercial
+  extra: insightface
+
 - kind: style_transfer
   name: adain
   target: sys_plugins.style_transfer.adain:AdaIn
@@ -111,3 +151,36 @@
   summary: Identity distance from the source.
   slots: {encoder: dinov2}
   default_for: [stylize]
+
+- kind: metric
+  name: psnr
+  target: sys_plugins.metrics.pixels:Psnr
+  summary: Peak signal-to-noise ratio against the true frame.
+  default_for: [retarget]
+
+- kind: metric
+  name: ssim
+  target: sys_plugins.metrics.pixels:Ssim
+  summary: Structural similarity to the true frame.
+  default_for: [retarget]
+
+- kind: metric
+  name: cs_id
+  target: sys_plugins.metrics.retargeting:CsId
+  summary: Identity similarity to the source.
+  slots: {encoder: dinov2, tracker: facemesh}
+  default_for: [retarget]
+
+- kind: metric
+  name: expression
+  target: sys_plugins.metrics.retargeting:ExpressionError
+  summary: Distance from the driver's expression coefficients.
+  slots: {tracker: facemesh}
+  default_for: [retarget]
+
+- kind: metric
+  name: pose
+  target: sys_plugins.metrics.retargeting:PoseError
+  summary: Distance from the driver's head pose, in degrees.
+  slots: {tracker: facemesh}
+  default_for: [retarget]

@@ -1,4 +1,4 @@
-"""Folders of face pictures, one folder a domain."""
+"""Folders of face pictures, one folder a domain or a subject."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,16 +8,28 @@ from sys_core.errors import UserError
 from sys_core.hashing import digest, file_digest
 
 PICTURE_SUFFIXES = {".avif", ".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+VIDEO_SUFFIXES = {
+    ".3gp", ".avi", ".flv", ".gif", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ogv",
+    ".ts", ".webm", ".wmv",
+}  # fmt: skip
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES and not path.is_dir()
 
 
 def pictures_in(folder: Path) -> list[Path]:
-    """The pictures directly in a folder, by name, without hidden or other files."""
+    return files_in(folder, PICTURE_SUFFIXES)
+
+
+def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """Those directly in a folder, by name, without hidden ones."""
     if not folder.is_dir():
         raise UserError(f"The folder {folder} does not exist. Create it, or correct the path.")
     return sorted(
         path
         for path in folder.iterdir()
-        if path.suffix.lower() in PICTURE_SUFFIXES and not path.name.startswith(".")
+        if path.suffix.lower() in suffixes and not path.name.startswith(".")
     )
 
 
@@ -30,7 +42,10 @@ class FaceSet:
 
     @classmethod
     def scan(cls, root: Path, size: int = 256) -> "FaceSet":
-        layout = "It must hold one folder of pictures for each domain."
+        layout = (
+            "It must hold one folder of pictures for each domain or subject, "
+            "which `sys-run prepare` makes from raw pictures and videos."
+        )
         if not root.is_dir():
             raise UserError(f"The folder {root} does not exist. {layout}")
         folders = [path for path in root.iterdir() if path.is_dir() and path.name[0] != "."]

@@ -4,38 +4,22 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
-from PIL import ExifTags, Image
-
 from sys_core.errors import UserError
 from sys_core.hashing import digest
+from sys_core.provenance import is_our_picture, is_our_video
 from sys_core.storage import write_text
 
-SOFTWARE = "sys-run"
 FOLDER_MARK = ".sys-run"
-WRITABLE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
+PICTURE_OUTPUTS = (".png", ".jpg", ".jpeg", ".webp")
+VIDEO_OUTPUTS = (".mp4", ".gif")
 
 
-def picture_mark() -> Image.Exif:
-    exif = Image.Exif()
-    exif[ExifTags.Base.Software] = SOFTWARE
-    return exif
-
-
-def _is_our_picture(path: Path) -> bool:
-    try:
-        with Image.open(path) as picture:
-            return picture.getexif().get(ExifTags.Base.Software) == SOFTWARE
-    except OSError:
-        return False
-
-
-def claim_picture(path: Path, inputs: Collection[Path], force: bool) -> None:
+def claim_file(path: Path, suffixes: Sequence[str], inputs: Collection[Path], force: bool) -> None:
     """`inputs` are resolved paths."""
-    if path.is_dir() or path.suffix.lower() not in WRITABLE_SUFFIXES:
-        raise UserError(
-            f"The output {path} must be a file ending in {', '.join(WRITABLE_SUFFIXES)}."
-        )
-    if path.exists() and not force and (path.resolve() in inputs or not _is_our_picture(path)):
+    if path.is_dir() or path.suffix.lower() not in suffixes:
+        raise UserError(f"The output {path} must be a file ending in {', '.join(suffixes)}.")
+    is_ours = is_our_video if path.suffix.lower() in VIDEO_OUTPUTS else is_our_picture
+    if path.exists() and not force and (path.resolve() in inputs or not is_ours(path)):
         raise UserError(f"{path} exists and would be lost. Choose another output, or add --force.")
 
 

@@ -32,7 +32,10 @@ class Component:
     slots: Mapping[str, Any] = field(default_factory=dict)
     """The component in each slot, unless a config names another."""
     default_for: Sequence[str] = ()
-    """The tasks that use it when a config names no model, or no metrics."""
+    """The tasks that use it when a config names no model, or no metrics.
+
+    `faces` marks the usual tracker, and `TASK floor` a row that every table of that task gets.
+    """
     extra: str | None = None
     """The optional dependencies that it needs."""
 

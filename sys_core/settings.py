@@ -75,6 +75,8 @@ class Data(Section):
     targets: list[str] | None = None
     limit: PositiveInt | None = None
     references: PositiveInt = 1
+    clips: PositiveInt = 3
+    frames: PositiveInt = 10
     holdout: float = Field(default=0.2, gt=0, lt=1)
 
 
@@ -87,7 +89,7 @@ class Machine(Section):
 class Settings(Machine):
     """One row of an experiment."""
 
-    task: Literal["stylize"] = "stylize"
+    task: Literal["stylize", "retarget"] = "stylize"
     data: Data = Data()
     model: Any = None
     train: Train | None = None

@@ -35,6 +35,8 @@ class Spec(BaseModel):
     """The class's `gives_*` and `takes_*` flags that are true."""
     needs: list[Weights]
     code: dict[Path, str]
+    task: str | None = None
+    """What a model does."""
     trainable: bool
     shipped: Path | None
     checkpoint: Path | None = None

@@ -45,6 +45,18 @@ def faces():
     return read_batch(sorted((ROOT / "samples/test/photo").glob("*.jpg"))[:2], 256)
 
 
+@pytest.fixture(scope="session")
+def tracker():
+    return Builder()(with_weights(resolve(["tracker"], "facemesh", "tracker", Path.cwd())))
+
+
+@pytest.fixture
+def judge(shared, build):
+    return build(
+        "tracker", {"type": "mediapipe", "model": str(shared / "models/face_landmarker.task")}
+    )
+
+
 @pytest.fixture
 def build():
     return lambda kind, node: Builder()(with_weights(resolve([kind], node, kind, Path.cwd())))

@@ -6,6 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors import safe_open
+from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 from torch_fidelity.metric_fid import fid_features_to_statistics, fid_statistics_to_metric
 from torch_fidelity.metric_kid import kid_features_to_metric
 
@@ -77,3 +78,18 @@ def test_each_identity_distance_looks_at_its_own_picture(build, faces):
     assert float(content.measure(person, person, stranger)) == pytest.approx(0, abs=1e-5)
     assert float(style.measure(person, person, stranger)) > 0.2
     assert content.label == "DINOv2"
+
+
+def test_psnr_and_ssim_agree_with_scikit_image(build, faces):
+    noise = torch.randn(faces.shape, generator=torch.Generator().manual_seed(0))
+    noisy = (faces + 0.05 * noise).clamp(0, 1)
+    psnr, ssim = (
+        build("metric", name).measure(noisy, faces, faces)[0] for name in ("psnr", "ssim")
+    )
+    a, b = (x[0].permute(1, 2, 0).double().numpy() for x in (noisy, faces))
+    assert psnr == pytest.approx(peak_signal_noise_ratio(b, a), abs=1e-3)
+    a, b = ((255 * x @ [0.299, 0.587, 0.114]).round() for x in (a, b))
+    wanted = structural_similarity(
+        a, b, data_range=255, gaussian_weights=True, use_sample_covariance=False
+    )
+    assert ssim == pytest.approx(wanted, abs=1e-4)

@@ -8,6 +8,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+import yaml
 from conftest import ROOT
 
 from sys_core import checkpoint, registry
@@ -68,6 +69,19 @@ def test_the_recipes_are_what_the_shipped_weights_record(noise_faces, model, rec
         asked = row.model.job.schedule.model_dump(exclude_none=True)
         assert asked.items() <= stage.schedule.model_dump().items()
     assert checkpoint.Signature.of(row.model).options == record.component.options
+
+
+def test_facemeshs_recipes_are_what_its_weights_record():
+    record = checkpoint.read(ROOT / "plugins/pretrained/facemesh" / checkpoint.MAIN)
+    recipes = sorted((ROOT / "experiments/recipes").glob("facemesh-*.yaml"))
+    for file, stage in zip(recipes, record.history, strict=True):
+        train = yaml.safe_load(file.read_bytes())["train"]
+        asked = {key: value for key, value in train.items() if key not in ("data", "extra", "init")}
+        assert asked.items() <= stage.schedule.model_dump().items()
+
+
+def test_the_shipped_weights_are_within_their_budget():
+    assert sum(path.stat().st_size for path in ROOT.glob("plugins/pretrained/*/*")) < 55e6
 
 
 def test_a_wheel_holds_every_module_the_registry_and_the_weights(tmp_path):

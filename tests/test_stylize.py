@@ -4,15 +4,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import ROOT
+from films import pixels
 from PIL import ExifTags, Image
 
 FACE = ROOT / "samples/test/photo/collins.jpg"
 PAINTING = ROOT / "samples/test/oil_painting/mona_lisa.jpg"
+WHOLE = ROOT / "samples/whole/collins.jpg"
 TOY = ("--with", "toys:Blend", "--style", PAINTING)
-
-
-def pixels(path):
-    return np.asarray(Image.open(path)).astype(float)
 
 
 def test_a_sketch_is_grey_and_light_and_follows_the_face(sys_run):
@@ -53,6 +51,41 @@ def test_a_folder_keeps_its_stems(sys_run):
     sys_run("stylize", "in", *TOY, "-o", "out").refused("same output name")
 
 
+def test_a_whole_picture_is_covered_and_its_face_is_at_the_models_scale(sys_run):
+    sys_run("stylize", WHOLE, "--domain", "sketch", "-o", "whole.png")
+    sys_run("stylize", WHOLE, "--domain", "sketch", "--crop", "-o", "crop.png")
+    sys_run("stylize", FACE, "--domain", "sketch", "-o", "aligned.png")
+    whole = pixels("whole.png")
+    assert whole.shape == pixels(WHOLE).shape
+    assert np.ptp(whole[400:, :200], axis=2).mean() < 8  # the orange suit, far from the face
+    assert np.corrcoef(pixels("crop.png").flat, pixels("aligned.png").flat)[0, 1] > 0.8
+
+
+def test_a_small_face_in_a_large_picture_is_restyled_at_its_own_scale(sys_run, monkeypatch):
+    sys_run("stylize", WHOLE, "--domain", "sketch", "-o", "sharp.png")
+    monkeypatch.setattr("sys_core.commands.stylize.MOST_PIXELS", 128**2)
+    sys_run("stylize", WHOLE, "--domain", "sketch", "-o", "capped.png")
+    face = np.s_[90:170, 190:260]
+    assert np.corrcoef(pixels("sharp.png")[face].flat, pixels("capped.png")[face].flat)[0, 1] > 0.85
+
+
+def test_strength_mixes_with_the_input(sys_run):
+    for strength in (1, 0.25):
+        sys_run("stylize", FACE, *TOY, "--strength", strength, "-o", f"{strength}.png")
+    assert np.abs(0.25 * pixels("1.png") + 0.75 * pixels(FACE) - pixels("0.25.png")).max() <= 1
+
+
+def test_only_a_model_of_faces_needs_one(sys_run):
+    Image.open(WHOLE).crop((0, 300, 200, 512)).save("sleeve.png")
+    sys_run("stylize", "sleeve.png", "--domain", "sketch", "-o", "a.png").refused(
+        "No face", "--box"
+    )
+    assert not Path("a.png").exists()
+    assert sys_run("stylize", "sleeve.png", *TOY, "-o", "b.png").status == 0
+    box = ("--box", "-20,10,150,190")
+    assert sys_run("stylize", "sleeve.png", "--domain", "sketch", *box, "-o", "a.png").status == 0
+
+
 def test_pictures_are_read_as_they_are_shown(sys_run):
     grey = Image.open(FACE).convert("L")
     exif = Image.Exif()
@@ -84,6 +117,8 @@ def test_only_our_own_outputs_are_replaced(sys_run, name):
         ([FACE, "--domain", "sketch", "distinctive=dinov2"], ["distinctive", "sys-run train"]),
         ([FACE, "--domain", "sketch", "ccx_weight=9"], ["ccx_weight", "sys-run train"]),
         (["absent.jpg", "--domain", "sketch"], ["absent.jpg"]),
+        ([FACE, "--domain", "sketch", "--strength", "2"], ["--strength"]),
+        ([FACE, "--domain", "sketch", "--with", "warp"], ["warp", "retarget"]),
         ([FACE], ["--style", "--domain"]),
     ],
 )

@@ -105,3 +105,19 @@ class Change(Metric):
         calls["measured"] += len(output)
         change = (output - source).abs().mean((1, 2, 3))
         return change.masked_fill(source.mean((1, 2, 3)) > self.blind_above, torch.nan)
+
+
+class Swap(Generator):
+    """Answers with the driver itself."""
+
+    task = "retarget"
+
+    def __init__(self):
+        super().__init__()
+
+    def generate(self, source, reference, rngs):
+        return reference["images"]
+
+
+class LearnedSwap(Tint):
+    task = "retarget"

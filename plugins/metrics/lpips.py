@@ -21,7 +21,8 @@ LAYERS = ("relu1_2", "relu2_2", "relu3_3", "relu4_3", "relu5_3")
 class Lpips(Metric):
     title = "LPIPS"
     label = "VGG-16"
-    meaning = "Perceptual distance from the source. An unchanged picture scores 0."
+    meaning = "Perceptual distance from the source, or in retargeting from the true frame."
+    takes_truth = True
 
     def __init__(self) -> None:
         super().__init__()

@@ -1,32 +1,30 @@
 """The `sys-run` command. Each subcommand imports what it needs, so that help comes at once."""
 
-import argparse
 import json
 import logging
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NoReturn
 
+from sys_core.cli import media
+from sys_core.cli.parser import Parser
 from sys_core.errors import UserError, suggest
 
 OVERVIEW = """\
 usage: sys-run EXPERIMENT.yaml [key=value ...] [--out DIR] [--dry-run]
        sys-run stylize INPUT (--style PICTURE | --domain NAME) [--with MODEL] [key=value ...] -o OUT
+       sys-run retarget PORTRAIT (--driver PICTURE_OR_VIDEO | --expression NAME) [...] -o OUT
+       sys-run faces INPUT [--json] [-o OVERLAY]
+       sys-run prepare FOLDER -o DATA_SET
        sys-run train [EXPERIMENT.yaml] [key=value ...] [--out DIR] [--dry-run]
        sys-run list [--json]
 
-Restyles faces across visual domains, and runs each ablation as a config swap.
+Restyles faces across visual domains, makes portraits move, and runs ablations as config swaps.
 Add --help to any of these for its options."""
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise UserError(f"{message}. See `{self.prog} --help`.")
-
-
-def _experiment_parser(prog: str, description: str, words: str) -> _Parser:
-    parser = _Parser(prog, description=description)
+def _experiment_parser(prog: str, description: str, words: str) -> Parser:
+    parser = Parser(prog, description=description)
     parser.add_argument("words", nargs="*", metavar="FILE key=value", help=words)
     parser.add_argument("-o", "--out", type=Path, help="folder for the results (runs/NAME)")
     parser.add_argument("--dry-run", action="store_true", help="check and print the plan only")
@@ -72,36 +70,8 @@ def _experiment(arguments: Sequence[str], measure: bool = True) -> int:
     return int(any(row["status"] != "ok" for row in results))
 
 
-def _stylize(arguments: Sequence[str]) -> int:
-    parser = _Parser("sys-run stylize", description="Restyles aligned face crops.")
-    parser.add_argument("input", type=Path, help="a picture, or a folder of them")
-    parser.add_argument("overrides", nargs="*", metavar="key=value", help="options of the model")
-    look = parser.add_mutually_exclusive_group(required=True)
-    look.add_argument("--style", type=Path, metavar="PICTURE", help="take the style from a picture")
-    look.add_argument("--domain", metavar="NAME", help="a domain that the model was trained on")
-    parser.add_argument("--with", dest="model", help="a plugin, or a trained model's folder")
-    parser.add_argument("-o", "--out", type=Path, required=True, help="a picture, or a folder")
-    parser.add_argument("--force", action="store_true", help="replace files that are not ours")
-    options = parser.parse_intermixed_args(arguments)
-
-    from sys_core.config import parse_overrides
-    from sys_core.stylizing import stylize
-
-    stylize(
-        options.input,
-        options.out,
-        style=options.style,
-        domain=options.domain,
-        model=options.model,
-        overrides=parse_overrides(options.overrides),
-        force=options.force,
-    )
-    print(options.out)
-    return 0
-
-
 def _list(arguments: Sequence[str]) -> int:
-    parser = _Parser("sys-run list", description="Lists the installed plugins.")
+    parser = Parser("sys-run list", description="Lists the installed plugins.")
     parser.add_argument("--json", action="store_true", help="with their weights and terms")
     options = parser.parse_args(arguments)
 
@@ -117,7 +87,10 @@ def _list(arguments: Sequence[str]) -> int:
 
 
 COMMANDS: dict[str, Callable[[Sequence[str]], int]] = {
-    "stylize": _stylize,
+    "stylize": media.stylize_command,
+    "retarget": media.retarget_command,
+    "faces": media.faces_command,
+    "prepare": media.prepare_command,
     "train": lambda arguments: _experiment(arguments, measure=False),
     "list": _list,
 }

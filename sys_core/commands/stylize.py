@@ -1,31 +1,40 @@
-"""`stylize`: a picture or a folder of them, in the style of a reference or a stored domain."""
+"""`stylize`: pictures and videos in the style of a reference or of a stored domain."""
 
-from collections.abc import Sequence
+import itertools
+import logging
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
-from sys_core import checkpoint, device, matching
-from sys_core.building import Builder, as_generator, stored_codes
-from sys_core.config import merge
-from sys_core.data import pictures_in
+from sys_core.building import as_generator, stored_codes
+from sys_core.commands.choosing import Overrides, Tools, choose_model, crop_size
+from sys_core.commands.files import claim_outputs, for_each, inputs_of
+from sys_core.data import is_video
 from sys_core.errors import UserError, suggest
-from sys_core.experiment.plan import check_model
-from sys_core.faces import resize
+from sys_core.faces import Face, crops, regions, resize
+from sys_core.faces.following import Follower
+from sys_core.faces.selection import LARGEST, NoFace, Selection
 from sys_core.hashing import seed_for
-from sys_core.interfaces import Code, Generator
-from sys_core.media import read, write
-from sys_core.outputs import claim_picture
+from sys_core.interfaces import Code
+from sys_core.media import as_bytes, as_float, read, read_bytes, write
+from sys_core.outputs import PICTURE_OUTPUTS, VIDEO_OUTPUTS
 from sys_core.pictures import open_picture
-from sys_core.settings import Machine
+from sys_core.progress import progress
 from sys_core.spec import Spec
+from sys_core.video.reading import Clip, Frame
+from sys_core.video.writing import write_video
 
-STYLE_SIZE = 256
 SIDES = (32, 1024)
-"""Limits on the shorter side that a network sees, which bound its memory."""
+"""Limits on the shorter side that a network sees."""
+MOST_PIXELS = 1_200_000
+"""A picture is enlarged no further than this for the sake of a small face."""
+SCALE_SLACK, TILT_SLACK = 1.3, math.radians(25)
+"""Within these a face is as good as aligned."""
+log = logging.getLogger(__name__)
 
 
 def stylize(
@@ -35,86 +44,140 @@ def stylize(
     style: Path | None = None,
     domain: str | None = None,
     model: str | None = None,
-    overrides: Sequence[tuple[str, Any]] = (),
+    overrides: Overrides = (),
+    selection: Selection = LARGEST,
+    crop: bool = False,
+    strength: float = 1.0,
     force: bool = False,
 ) -> list[Path]:
     """Returns the files written. `model` is a plugin's name or a trained model's folder."""
     if (style is None) == (domain is None):
         raise UserError("Give either a style picture or a domain.")
-    spec, machine = _choose_model(model, overrides)
-    outputs = _outputs(source, out)
-    inputs = [*outputs, *([style] if style else [])]
-    taken = {path.resolve() for path in inputs}
-    for path in inputs:
-        open_picture(path)
-    for path in outputs.values():
-        claim_picture(path, taken, force)
-    stored = _domain_code(spec, domain) if domain is not None else {}
-    runtime = device.choose(machine.device, machine.precision)
-    device.reuse_freed_memory()
-
-    generator = as_generator(Builder(runtime.device)(spec))
-    trained_at = (
-        checkpoint.read(spec.checkpoint).history[-1].size if spec.checkpoint else STYLE_SIZE
+    if not 0 <= strength <= 1:
+        raise UserError(f"--strength is {strength}. It must be from 0 to 1.")
+    if crop and selection.face == "all":
+        raise UserError("--crop gives one portrait. Choose its face with --face N.")
+    spec, tools = choose_model("stylize", model, overrides)
+    inputs = inputs_of(source)
+    for path in (*inputs, *([style] if style else [])):
+        (Clip if is_video(path) and path != style else open_picture)(path)
+    outputs = claim_outputs(
+        source,
+        inputs,
+        out,
+        lambda p: VIDEO_OUTPUTS if is_video(p) else PICTURE_OUTPUTS,
+        [style],
+        force,
     )
-    with torch.no_grad(), runtime.autocast():
-        if style:
-            reference = generator.encode_reference(read(style, trained_at)[None].to(runtime.device))
-        else:
-            reference = {name: tensor.to(runtime.device) for name, tensor in stored.items()}
-        sides = SIDES if generator.takes_any_scale else (trained_at, trained_at)
-        for path, target in tqdm(outputs.items(), disable=len(outputs) == 1 or None):
-            image = read(path)[None].to(runtime.device)
-            write(_restyle(generator, image, reference, sides, machine.seed)[0], target)
-    return list(outputs.values())
+    stored = _domain_code(spec, domain) if domain is not None else {}
+
+    with torch.no_grad():
+        painter = _Painter(spec, tools, style or stored, crop, strength)
+        needs_face = crop or selection != LARGEST or not painter.generator.takes_any_scale
+
+        def work(path: Path, target: Path) -> None:
+            if is_video(path):
+                clip = Clip(path)
+                frames = _frames(painter, clip, selection if needs_face else None)
+                write_video(progress(frames, path.name, clip.length), target, clip)
+            else:
+                image = read_bytes(path)
+                faces = selection.of(tools.tracker, image, path)[0] if needs_face else []
+                write(painter(image, faces, painter.zoom_for(image, faces)), target)
+
+        return for_each(outputs, work)
 
 
-def _restyle(
-    generator: Generator, image: Tensor, reference: Code, sides: tuple[int, int], seed: int
-) -> Tensor:
-    height, width = image.shape[2:]
-    short = min(height, width)
-    scale = min(max(short, sides[0]), sides[1]) / short
-    source = generator.encode_source(resize(image, (round(height * scale), round(width * scale))))
-    rng = torch.Generator().manual_seed(seed_for(seed, "stylize"))
-    return resize(generator.generate(source, reference, [rng]), (height, width))
+class _Painter:
+    def __init__(
+        self, spec: Spec, tools: Tools, look: Path | Code, crop: bool, strength: float
+    ) -> None:
+        self.tools, self.crop, self.strength = tools, crop, strength
+        self.generator, self.size = as_generator(tools.build(spec)), crop_size(spec)
+        device = tools.runtime.device
+        if isinstance(look, Path):
+            with tools.runtime.autocast():
+                look = self.generator.encode_reference(read(look, self.size)[None].to(device))
+        self.reference = {name: tensor.to(device) for name, tensor in look.items()}
+
+    def _arrow(self, face: Face) -> complex:
+        """How the face is scaled and turned against the model's own."""
+        return complex(regions.standard(face.landmarks)[1]) * 2 / self.size
+
+    def zoom_for(self, image: Tensor, faces: Sequence[Face]) -> float:
+        short = min(image.shape[1:])
+        if self.generator.takes_any_scale:
+            return min(max(short, SIDES[0]), SIDES[1]) / short
+        zoom = 1 / abs(self._arrow(faces[0]))
+        # An aligned crop comes to the model's size exactly, and a fitting picture is left alone.
+        for plain in (self.size / short, 1):
+            if _near(zoom, plain, 1.15):
+                zoom = plain
+                break
+        return max(min(zoom, math.sqrt(MOST_PIXELS / image[0].numel())), SIDES[0] / short)
+
+    def __call__(self, image: Tensor, faces: Sequence[Face], zoom: float) -> Tensor:
+        if self.crop:
+            return self._restyled(crops.standard_crop(image, faces[0].landmarks, self.size), 1)
+        output = self._restyled(as_float(image), zoom)
+        for face in () if self.generator.takes_any_scale else reversed(faces):
+            arrow = self._arrow(face)
+            if (
+                not _near(1 / abs(arrow), zoom, SCALE_SLACK)
+                or abs(math.atan2(arrow.imag, arrow.real)) > TILT_SLACK
+            ):
+                portrait = crops.standard_crop(image, face.landmarks, self.size)
+                crops.paste(output, self._restyled(portrait, 1), regions.standard(face.landmarks))
+        return output
+
+    def _restyled(self, image: Tensor, zoom: float) -> Tensor:
+        (height, width), runtime = image.shape[1:], self.tools.runtime
+        # The same noise for every frame of a video, or it would boil.
+        rng = torch.Generator().manual_seed(seed_for(self.tools.machine.seed, "stylize"))
+        scaled = resize(image[None], (round(height * zoom), round(width * zoom)))
+        with runtime.autocast():
+            source = self.generator.encode_source(scaled.to(runtime.device))
+            output = self.generator.generate(source, self.reference, [rng])
+        return image.lerp(resize(output, (height, width))[0].float().cpu(), self.strength)
 
 
-def _choose_model(model: str | None, overrides: Sequence[tuple[str, Any]]) -> tuple[Spec, Machine]:
-    """Options may be given bare, or as `model.option` like an experiment's."""
-    is_path = model and (Path(model).name != model or (Path(model) / checkpoint.MAIN).is_file())
-    node: Any = {"weights": model} if is_path or str(model).endswith(".safetensors") else model
-    machine = {}
-    for key, value in overrides:
-        if key in Machine.model_fields:
-            machine[key] = value
-        else:
-            node = merge(node, value if key == "model" else {key.removeprefix("model."): value})
-    try:
-        spec = matching.with_weights(check_model(node, "stylize", Path.cwd()))
-    except matching.Untrained as error:
-        raise UserError(
-            f"{error} Train it with `sys-run train data.root=FOLDER model=NAME "
-            "model.OPTION=VALUE`, then give the folder that it prints to --with."
-        ) from error
-    for part in spec.walk():
-        for weights in part.needs:
-            weights.path()
-    return spec, Machine.parse(machine)
+def _near(first: float, second: float, factor: float) -> bool:
+    return 1 / factor < first / second < factor
 
 
-def _outputs(source: Path, out: Path) -> dict[Path, Path]:
-    if not source.is_dir():
-        return {source: out}
-    if out.is_file():
-        raise UserError(f"{source} is a folder, so the output {out} must be one too.")
-    owners: dict[str, Path] = {}
-    for path in pictures_in(source):
-        if (other := owners.setdefault(path.stem.lower(), path)) != path:
-            raise UserError(f"{other} and {path} would get the same output name. Rename one.")
-    if not owners:
-        raise UserError(f"The folder {source} has no pictures.")
-    return {path: out / f"{path.stem}.png" for path in owners.values()}
+def _frames(painter: _Painter, clip: Clip, selection: Selection | None) -> Iterator[Frame]:
+    zoom = None
+    for frame, faces, starts_shot in _with_faces(painter.tools, clip, selection):
+        wanted = painter.zoom_for(frame.image, faces)
+        # A scale that followed every frame would make the strokes swim.
+        if zoom is None or starts_shot or not _near(wanted, zoom, 0.95 * SCALE_SLACK):
+            zoom = wanted
+        yield replace(frame, image=as_bytes(painter(frame.image, faces, zoom)))
+
+
+def _with_faces(
+    tools: Tools, clip: Clip, selection: Selection | None
+) -> Iterator[tuple[Frame, list[Face], bool]]:
+    """Where a face is missing, the last one seen stands in for it; at the start, the first."""
+    if selection is None or selection.box:
+        fixed = (
+            selection.of(tools.tracker, next(iter(clip)).image, clip.path)[0] if selection else []
+        )
+        yield from ((frame, fixed, False) for frame in clip)
+        return
+    scout = Follower(tools.tracker)
+    if not (first := next((seen.face for seen in scout(clip) if seen.face), None)):
+        raise NoFace(clip.path)
+    followers = [Follower(tools.tracker, rank) for rank in selection.ranks(scout.crowd, clip.path)]
+    copies = itertools.tee(clip, len(followers))
+    faces = [first]
+    for sightings in zip(
+        *(follow(frames) for follow, frames in zip(followers, copies, strict=True)), strict=True
+    ):
+        faces = [seen.face for seen in sightings if seen.face] or faces
+        yield sightings[0].frame, faces, sightings[0].starts_shot
+    if report := followers[0].report():
+        log.info("%s has %s.", clip.path, report)
 
 
 def _domain_code(spec: Spec, domain: str) -> Code:

@@ -10,11 +10,29 @@ from sys_core.building import Builder
 from sys_core.experiment.generating import Gallery, batches
 from sys_core.experiment.protocol import Pair, Protocol
 from sys_core.experiment.statistics import Sample, summarize
+from sys_core.experiment.subjects import SELF
 from sys_core.hashing import digest, file_digest
 from sys_core.interfaces import DistributionMetric, Metric
 from sys_core.media import read_batch
 from sys_core.spec import Spec
 from sys_core.storage import cached_step
+
+
+def measure_all(
+    specs: Mapping[str, Spec], gallery: Gallery, protocol: Protocol, build: Builder, title: str
+) -> dict[str, Any]:
+    """Self and cross pairs answer different questions, so each gets columns of its own."""
+    if not protocol.by_subject:
+        return {
+            name: measure(spec, gallery, protocol, build, title) for name, spec in specs.items()
+        }
+    results = {}
+    for kind in protocol.real.domains:
+        for name, spec in specs.items():
+            if kind == SELF or "takes_truth" not in spec.traits:
+                result = measure(spec, gallery, protocol.only(kind), build, title)
+                results[name if kind == SELF else f"{name}_{kind}"] = result | {"pairs": kind}
+    return results
 
 
 def measure(
@@ -24,6 +42,7 @@ def measure(
     def compute() -> dict[str, Any]:
         metric: Metric = build(spec)
         step, label = gallery.runtime.batch_size, f"{title}: {spec.name}"
+        wants_truth = metric.takes_truth and protocol.by_subject
 
         def load(paths: Sequence[Any]) -> Tensor:
             return read_batch(paths, gallery.size).to(build.device)
@@ -31,7 +50,7 @@ def measure(
         rows = [
             metric.measure(
                 load([gallery.path(pair) for pair in batch]),
-                load([pair.source for pair in batch]),
+                load([pair.reference if wants_truth else pair.source for pair in batch]),
                 load([pair.reference for pair in batch]),
             )
             for batch in batches(protocol.pairs, step, label)
@@ -63,7 +82,7 @@ def _by_domain(rows: Tensor, protocol: Protocol, real: Mapping[str, Tensor]) -> 
     return {
         domain: Sample(
             rows[indices],
-            [file_digest(protocol.pairs[index].source) for index in indices],
+            [protocol.pairs[i].subject or file_digest(protocol.pairs[i].source) for i in indices],
             [file_digest(protocol.pairs[index].reference) for index in indices],
             real.get(domain),
             list(map(file_digest, protocol.real.domains[domain])) if real else (),

@@ -10,8 +10,9 @@ from typing import Any
 from sys_core import matching, registry
 from sys_core.config import RowConfig, read_rows
 from sys_core.data import FaceSet
-from sys_core.errors import about
+from sys_core.errors import UserError, about
 from sys_core.experiment import protocol as protocols
+from sys_core.experiment import subjects
 from sys_core.hashing import digest
 from sys_core.pictures import open_picture
 from sys_core.settings import MODEL_KINDS, Settings, Train
@@ -49,6 +50,8 @@ def plan(
         with about(file, place := config.name and f"row {config.name}"):
             row = _draft(config, folder, measure)
             drafts.append((place, row, matching.trains(row.model, row.settings.train)))
+    if measure:
+        drafts += [("", row, False) for row in _floors([row for _, row, _ in drafts], folder)]
     # If one row learns from a data.root, all rows are measured on that root's held-out share.
     split = {
         row.settings.data.root
@@ -83,14 +86,18 @@ def check(kinds: Sequence[str], node: Any, where: str, folder: Path, default: An
     return Spec.model_validate(cached_step("specs", key, compute, fresh))
 
 
-def check_model(node: Any, task: str, folder: Path) -> Spec:
+def check_model(node: Any, task: str, folder: Path, kinds: Sequence[str] = MODEL_KINDS) -> Spec:
     default = next(iter(registry.defaults(MODEL_KINDS, task)), None)
-    return check(MODEL_KINDS, node, "model", folder, default)
+    spec = check(kinds, node, "model", folder, default)
+    if spec.task not in (None, task):
+        raise UserError(f"{spec.name} is a model for `{spec.task}`, not for `{task}`.")
+    return spec
 
 
 def _draft(config: RowConfig, folder: Path, measure: bool) -> Row:
     settings = Settings.parse(config.tree)
-    model = check_model(settings.model, settings.task, folder)
+    kinds = MODEL_KINDS if measure else (*MODEL_KINDS, "tracker")
+    model = check_model(settings.model, settings.task, folder, kinds)
     nodes = settings.metrics
     if nodes is None:
         nodes = list(registry.defaults(["metric"], settings.task))
@@ -102,13 +109,38 @@ def _draft(config: RowConfig, folder: Path, measure: bool) -> Row:
     return Row(config.name or model.name, settings, config.discarded, model, metrics, None, None)
 
 
+def _floors(rows: Sequence[Row], folder: Path) -> list[Row]:
+    """The task's do-nothing row, if it has one, for each way of measuring that lacks it."""
+    floors: list[Row] = []
+    for row in rows:
+        settings = row.settings
+        for name in registry.defaults(MODEL_KINDS, f"{settings.task} floor"):
+            if not any(
+                (other.model.name, other.settings.data, other.settings.seed, other.metrics)
+                == (name, settings.data, settings.seed, row.metrics)
+                for other in (*rows, *floors)
+            ):
+                taken = any(other.name == name for other in (*rows, *floors))
+                floors.append(
+                    dataclasses.replace(
+                        row,
+                        name=f"{name} (for {row.name})" if taken else name,
+                        settings=settings.model_copy(update={"model": name, "train": None}),
+                        discarded=[],
+                        model=check_model(name, settings.task, folder),
+                    )
+                )
+    return floors
+
+
 def _complete(row: Row, learns: bool, split: bool, measure: bool) -> Row:
     data, train = row.settings.data, row.settings.train or Train()
     protocol = training = None
     if measure or (row.settings.metrics and data.root):
         faces = protocols.scan(data)
-        faces = protocols.held_out(faces, data.holdout) if split else faces
-        protocol = protocols.make_protocol(faces, data, row.settings.seed)
+        rules = subjects if row.settings.task == "retarget" else protocols
+        faces = rules.held_out(faces, data.holdout) if split else faces
+        protocol = rules.make_protocol(faces, data, row.settings.seed)
         _check_readable(protocol.faces)
         _check_readable(protocol.real)
     if learns:

@@ -21,7 +21,9 @@ class Pair:
     source: Path
     reference: Path
     domain: str
-    """The reference's."""
+    """The reference's; in retargeting, `self` or `cross`."""
+    subject: str | None = None
+    """The source's, where several sources show one person."""
 
     @property
     def id(self) -> str:
@@ -36,12 +38,21 @@ class Protocol:
     matrix: list[list[Pair]]
     """A row a reference and a column a source, as in Styleverse's Figure 2. Shown, not measured."""
 
+    @property
+    def by_subject(self) -> bool:
+        return self.pairs[0].subject is not None
+
+    def only(self, domain: str) -> "Protocol":
+        pairs = [pair for pair in self.pairs if pair.domain == domain]
+        real = FaceSet({domain: self.real.domains[domain]}, self.real.size)
+        return Protocol(self.faces, real, pairs, [])
+
     def digest(self) -> str:
         shown = [[pair.id for pair in row] for row in self.matrix]
-        return digest([[p.id, p.domain] for p in self.pairs], shown, self.real.digest())
+        return digest([[p.id, p.domain, p.subject] for p in self.pairs], shown, self.real.digest())
 
 
-def _shuffled(paths: Sequence[Path], *seed: object) -> list[Path]:
+def shuffled(paths: Sequence[Path], *seed: object) -> list[Path]:
     """An order that follows contents, so that renaming or moving files changes nothing."""
     return sorted(paths, key=lambda path: digest(seed, file_digest(path)))
 
@@ -55,26 +66,30 @@ def scan(data: Data) -> FaceSet:
 def held_out(faces: FaceSet, share: float) -> FaceSet:
     """The same pictures whatever the seed, so that no seed trains on what another measures."""
     domains = {
-        name: _shuffled(paths, "holdout")[: math.ceil(share * len(paths))]
+        name: shuffled(paths, "holdout")[: math.ceil(share * len(paths))]
         for name, paths in faces.domains.items()
     }
     return FaceSet(domains, faces.size)
 
 
-def make_protocol(faces: FaceSet, data: Data, seed: int) -> Protocol:
-    """Every source meets every target domain, whose pictures take turns as the reference."""
+def check_names(faces: FaceSet, data: Data) -> None:
     for key in ("sources", "targets"):
         for name in set(getattr(data, key) or ()) - faces.domains.keys():
             raise UserError(
                 f"data.{key}: {data.root} has no {name}. {suggest(name, faces.domains)}"
             )
+
+
+def make_protocol(faces: FaceSet, data: Data, seed: int) -> Protocol:
+    """Every source meets every target domain, whose pictures take turns as the reference."""
+    check_names(faces, data)
     by_domain = [
-        _shuffled(faces.domains[name], seed, "source")[: data.limit]
+        shuffled(faces.domains[name], seed, "source")[: data.limit]
         for name in dict.fromkeys(data.sources or faces.domains)
     ]
     sources = _interleaved(by_domain)
     targets = {
-        name: _shuffled(faces.domains[name], seed, "reference")
+        name: shuffled(faces.domains[name], seed, "reference")
         for name in data.targets or faces.domains
     }
     pairs = []
@@ -111,6 +126,10 @@ def training_faces(data: Data, train: Train, protocol: Protocol | None) -> FaceS
     domains = dict(found.domains)
     for domain, folder in train.extra.items():
         domains[domain] = [*domains.get(domain, ()), *pictures_in(Path(folder))]
+    if protocol and protocol.by_subject:
+        domains = {
+            name: paths for name, paths in domains.items() if name not in protocol.faces.domains
+        }
     measured = [*protocol.faces.paths, *protocol.real.paths] if protocol else []
     faces = FaceSet(domains, data.size).without(set(map(file_digest, measured)))
     if not faces.domains:

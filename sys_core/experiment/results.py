@@ -5,6 +5,7 @@ import platform
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from sys_core import checkpoint
@@ -32,6 +33,24 @@ def results(outcomes: Sequence[Outcome], title: str) -> dict[str, Any]:
         "machine": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
     }
     return {"format": FORMAT, "provenance": provenance, "rows": list(map(_row, outcomes))}
+
+
+def pair_lists(outcomes: Sequence[Outcome]) -> dict[str, Any]:
+    """What pairs.json holds: the measured pairs, under the digest that results.json gives a row."""
+    lists = {
+        protocol.digest(): [
+            {
+                "source": Path(*pair.source.parts[-2:]).as_posix(),
+                "reference": Path(*pair.reference.parts[-2:]).as_posix(),
+                "domain": pair.domain,
+                "picture": f"{pair.id}.png",
+            }
+            for pair in protocol.pairs
+        ]
+        for outcome in outcomes
+        if (protocol := outcome.row.protocol)
+    }
+    return {"format": FORMAT, "pairs": lists}
 
 
 def _row(outcome: Outcome) -> dict[str, Any]:

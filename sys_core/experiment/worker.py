@@ -5,7 +5,7 @@ from typing import Any
 from sys_core import device
 from sys_core.building import Builder
 from sys_core.experiment.generating import Gallery
-from sys_core.experiment.measuring import measure, timing
+from sys_core.experiment.measuring import measure_all, timing
 from sys_core.experiment.plan import Row
 from sys_core.spec import Spec
 
@@ -35,10 +35,7 @@ class Worker:
         model = self.train(row)
         gallery = Gallery(model, row.settings.data.size, row.settings.seed, runtime)
         gallery.make([*protocol.pairs, *(p for line in protocol.matrix for p in line)], row.name)
-        metrics = {
-            name: measure(spec, gallery, protocol, self.judges[runtime.device], row.name)
-            for name, spec in row.metrics.items()
-        }
+        metrics = measure_all(row.metrics, gallery, protocol, self.judges[runtime.device], row.name)
         return {
             "model": model.model_dump(mode="json"),
             "model_key": model.key(),

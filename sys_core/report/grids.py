@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sys_core.experiment.results import Outcome
 from sys_core.pictures import sheet
+from sys_core.provenance import picture_marks
 from sys_core.storage import atomic
 
 CELL = 256
@@ -28,7 +29,7 @@ def write_grids(outcomes: Sequence[Outcome], folder: Path) -> list[Grid]:
 
     def add(grid: Grid, cells: Sequence[Sequence[Path | None]]) -> None:
         with atomic(grid.path) as draft:
-            sheet(cells, CELL).save(draft, quality=92)
+            sheet(cells, CELL).save(draft, quality=92, **picture_marks())
         grids.append(grid)
 
     if shown:

@@ -49,7 +49,12 @@ class Table:
     def __init__(self, rows: list[Json]) -> None:
         self.rows = rows
         columns = dict.fromkeys(
-            Column(name, result["title"], result["network"], result["lower_is_better"])
+            Column(
+                name,
+                f"{result.get('pairs', '')} {result['title']}".strip(),
+                result["network"],
+                result["lower_is_better"],
+            )
             for row in rows
             for name, result in row["metrics"].items()
         )
@@ -66,14 +71,10 @@ class Table:
     def notes(self) -> list[str]:
         """All that a reader needs in order not to misread the figures."""
         notes = [f"{r['variant']} failed: {r['error']}" for r in self.rows if r["status"] != "ok"]
-        sets = {row["data"]["digest"]: row["data"] for row in self.rows}
+        sets = {row["data"]["digest"]: row for row in self.rows}
         if len(sets) > 1:
             notes.append("The rows were not all measured on the same pairs.")
-        notes += [
-            f"Means over {len(data['real'])} target domains, from {data['pairs']} pairs of "
-            f"{data['sources']} sources; ± is a 95% interval over the choice of pictures."
-            for data in sets.values()
-        ]
+        notes += map(_data_note, sets.values())
         for column in self.columns:
             for row in self.rows:
                 if result := column.result(row):
@@ -84,6 +85,20 @@ class Table:
                 for key in row["discarded_overrides"]
             ]
         return list(dict.fromkeys(notes))
+
+
+def _data_note(row: Json) -> str:
+    data = row["data"]
+    pairs = f"{data['pairs']} pairs of {data['sources']} sources"
+    if row["settings"]["task"] == "retarget":
+        return (
+            f"From {pairs}. A self pair is two frames of one clip; a cross pair's driver is "
+            "someone else. ± is a 95% interval over the choice of subjects and frames."
+        )
+    return (
+        f"Means over {len(data['real'])} target domains, from {pairs}; ± is a 95% interval over "
+        "the choice of pictures."
+    )
 
 
 def _metric_notes(variant: str, result: Json) -> list[str]:

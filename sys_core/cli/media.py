@@ -1,0 +1,162 @@
+"""The arguments of the commands for pictures and videos."""
+
+import argparse
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from sys_core.cli.parser import Parser
+
+
+def _media_parser(name: str, description: str, source: str, plugin: str) -> Parser:
+    parser = Parser(f"sys-run {name}", description=description)
+    # Without this, argparse takes a box that begins off the picture's left edge for an option.
+    parser._negative_number_matcher = re.compile(r"-\.?\d")
+    parser.add_argument("input", type=_path, help=source)
+    parser.add_argument("overrides", nargs="*", metavar="key=value", help=f"the {plugin}'s options")
+    parser.add_argument(
+        "--with", dest="plugin", metavar=plugin.upper(), help="a plugin, or a trained one's folder"
+    )
+    parser.add_argument("--force", action="store_true", help="replace files that are not ours")
+    return parser
+
+
+def _add_selection(parser: Parser) -> None:
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument(
+        "--face", type=_face, metavar="N|all", help="1 is the largest, and the default"
+    )
+    which.add_argument("--box", type=_box, metavar="L,T,R,B", help="where the face is, in pixels")
+    parser.add_argument("-o", "--out", type=_path, required=True, help="a file, or a folder")
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text} is not a whole number from 1 up")
+    return int(text)
+
+
+def _face(text: str) -> int | str:
+    return text if text == "all" else _count(text)
+
+
+def _box(text: str) -> tuple[float, ...]:
+    if not re.fullmatch(r"(-?\d+(\.\d*)?, *){3}-?\d+(\.\d*)?", text):
+        raise argparse.ArgumentTypeError(f"{text} is not four numbers: LEFT,TOP,RIGHT,BOTTOM")
+    return tuple(map(float, text.split(",")))
+
+
+def stylize_command(arguments: Sequence[str]) -> int:
+    parser = _media_parser(
+        "stylize", "Restyles a face and all around it.", "a picture, a video or a folder", "model"
+    )
+    look = parser.add_mutually_exclusive_group(required=True)
+    look.add_argument(
+        "--style", type=_path, metavar="PICTURE", help="take the style from a picture"
+    )
+    look.add_argument("--domain", metavar="NAME", help="a domain that the model was trained on")
+    parser.add_argument("--strength", type=float, default=1.0, help="from 0 (the input) to 1")
+    parser.add_argument("--crop", action="store_true", help="give the aligned portrait alone")
+    _add_selection(parser)
+    options = parser.parse_intermixed_args(arguments)
+
+    from sys_core.commands.stylize import stylize
+    from sys_core.config import parse_overrides
+    from sys_core.faces.selection import Selection
+
+    stylize(
+        options.input,
+        options.out,
+        style=options.style,
+        domain=options.domain,
+        model=options.plugin,
+        overrides=parse_overrides(options.overrides),
+        selection=Selection(options.face, options.box),
+        crop=options.crop,
+        strength=options.strength,
+        force=options.force,
+    )
+    print(options.out)
+    return 0
+
+
+def retarget_command(arguments: Sequence[str]) -> int:
+    parser = _media_parser(
+        "retarget", "Moves a portrait's face and head.", "a picture, or a folder of them", "model"
+    )
+    motion = parser.add_mutually_exclusive_group(required=True)
+    motion.add_argument("--driver", type=_path, help="a picture or a video of a face to follow")
+    motion.add_argument("--expression", metavar="NAME", help="such as smile, laugh, wink or frown")
+    parser.add_argument("--strength", type=float, help="from 0 to 2; 1 is the driver's own")
+    parser.add_argument("--only", choices=["expression", "pose"], help="leave the other as it is")
+    _add_selection(parser)
+    options = parser.parse_intermixed_args(arguments)
+
+    from sys_core.commands.retarget import retarget
+    from sys_core.config import parse_overrides
+    from sys_core.faces.selection import Selection
+
+    dials = [(key, getattr(options, key)) for key in ("strength", "only")]
+    retarget(
+        options.input,
+        options.out,
+        driver=options.driver,
+        expression=options.expression,
+        model=options.plugin,
+        overrides=[*parse_overrides(options.overrides), *(d for d in dials if d[1] is not None)],
+        selection=Selection(options.face, options.box),
+        force=options.force,
+    )
+    print(options.out)
+    return 0
+
+
+def faces_command(arguments: Sequence[str]) -> int:
+    parser = _media_parser(
+        "faces", "Lists faces, largest first.", "a picture, a video or a folder", "tracker"
+    )
+    parser.add_argument("--json", action="store_true", help="with landmarks and expression")
+    parser.add_argument("-o", "--out", type=_path, help="draw them: a file, or a folder")
+    options = parser.parse_intermixed_args(arguments)
+
+    from sys_core.commands.faces import as_text, faces
+    from sys_core.config import parse_overrides
+
+    overrides = parse_overrides(options.overrides)
+    found = faces(
+        options.input, options.out, tracker=options.plugin, overrides=overrides, force=options.force
+    )
+    print(json.dumps(found) if options.json else as_text(found))
+    return 0
+
+
+def prepare_command(arguments: Sequence[str]) -> int:
+    parser = _media_parser(
+        "prepare", "Makes an aligned data set.", "a folder of pictures or videos", "tracker"
+    )
+    parser.add_argument("--size", type=_count, default=256, help="of the crops, in pixels (256)")
+    parser.add_argument(
+        "--every", type=_count, default=5, metavar="N", help="keep each Nth frame (5)"
+    )
+    parser.add_argument("-o", "--out", type=_path, required=True, help="a folder")
+    options = parser.parse_intermixed_args(arguments)
+
+    from sys_core.commands.prepare import prepare
+    from sys_core.config import parse_overrides
+
+    prepare(
+        options.input,
+        options.out,
+        size=options.size,
+        every=options.every,
+        tracker=options.plugin,
+        overrides=parse_overrides(options.overrides),
+        force=options.force,
+    )
+    print(options.out)
+    return 0

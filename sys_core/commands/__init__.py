@@ -1,0 +1,1 @@
+"""What the commands for pictures and videos do."""

@@ -1,0 +1,62 @@
+"""Pairs a command's inputs with the files that it may write."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from sys_core.data import PICTURE_SUFFIXES, VIDEO_SUFFIXES, files_in
+from sys_core.errors import UserError
+from sys_core.faces.selection import NoFace
+from sys_core.outputs import claim_file
+from sys_core.progress import progress
+
+
+def inputs_of(source: Path, videos: bool = True) -> list[Path]:
+    if not source.exists():
+        raise UserError(f"{source} does not exist.")
+    if not source.is_dir():
+        return [source]
+    if found := files_in(source, PICTURE_SUFFIXES | VIDEO_SUFFIXES if videos else PICTURE_SUFFIXES):
+        return found
+    raise UserError(f"The folder {source} has no pictures.")
+
+
+def claim_outputs(
+    source: Path,
+    inputs: Sequence[Path],
+    out: Path,
+    suffixes: Callable[[Path], Sequence[str]],
+    also_read: Iterable[Path | None],
+    force: bool,
+) -> dict[Path, Path]:
+    """`suffixes` gives what an input may be written as; a folder's files take the first."""
+    outputs = {source: out}
+    if source.is_dir():
+        if out.is_file():
+            raise UserError(f"{source} is a folder, so the output {out} must be one too.")
+        owners: dict[str, Path] = {}
+        for path in inputs:
+            if (other := owners.setdefault(path.stem.lower() + suffixes(path)[0], path)) != path:
+                raise UserError(f"{other} and {path} would get the same output name. Rename one.")
+        outputs = {path: out / (path.stem + suffixes(path)[0]) for path in inputs}
+    taken = {path.resolve() for path in (*inputs, *also_read) if path}
+    for path, target in outputs.items():
+        claim_file(target, suffixes(path), taken, force)
+    return outputs
+
+
+def for_each(outputs: dict[Path, Path], work: Callable[[Path, Path], None]) -> list[Path]:
+    """A file without a face does not stop the rest of its folder; it is named at the end."""
+    missed = []
+    for path, target in progress(outputs.items(), "files", len(outputs)):
+        try:
+            work(path, target)
+        except NoFace as error:
+            if len(outputs) == 1 or error.path != path:
+                raise
+            missed.append(path.name)
+    if missed:
+        raise UserError(
+            f"No face was found in {', '.join(missed)}. "
+            f"The other {len(outputs) - len(missed)} files were written."
+        )
+    return list(outputs.values())
