@@ -6,6 +6,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from sys_core.device import Runtime
 from sys_core.faces import Face, crops, regions
 from sys_core.hashing import seed_for
 from sys_core.interfaces import Animator, Code, Generator
@@ -50,15 +51,17 @@ class Portrait:
 class _ThroughCrops(Animator):
     reach = 1.5
 
-    def __init__(self, generator: Generator, size: int, device: str) -> None:
+    def __init__(self, generator: Generator, size: int, runtime: Runtime) -> None:
         super().__init__()
-        self.generator, self.size, self.device = generator, size, device
+        self.generator, self.size, self.runtime = generator, size, runtime
 
     def _crop(self, image: Tensor, face: Face) -> Tensor:
-        return crops.standard_crop(image, face.landmarks, self.size)[None].to(self.device)
+        return crops.standard_crop(image, face.landmarks, self.size)[None].to(self.runtime.device)
 
     def encode_portrait(self, image: Tensor, face: Face, others: Sequence[Face] = ()) -> Code:
-        inner = self.generator.encode_source(crop := self._crop(image, face))
+        crop = self._crop(image, face)
+        with self.runtime.autocast():
+            inner = self.generator.encode_source(crop)
         own = {
             "images": image[None],
             "crop": crop,
@@ -67,14 +70,15 @@ class _ThroughCrops(Animator):
         return own | {f"inner/{name}": tensor for name, tensor in inner.items()}
 
     def encode_motion(self, image: Tensor, face: Face, anchor: Face | None = None) -> Code:
-        return self.generator.encode_reference(self._crop(image, face))
+        crop = self._crop(image, face)
+        with self.runtime.autocast():
+            return self.generator.encode_reference(crop)
 
     def generate(self, source: Code, reference: Code, rngs: Sequence[torch.Generator]) -> Tensor:
         inner = {k.removeprefix("inner/"): v for k, v in source.items() if k.startswith("inner/")}
-        outputs, pictures = (
-            self.generator.generate(inner, reference, rngs).float(),
-            source["images"].clone(),
-        )
+        with self.runtime.autocast():
+            outputs = self.generator.generate(inner, reference, rngs).float()
+        pictures = source["images"].clone()
         for picture, output, crop, region in zip(
             pictures, outputs, source["crop"], source["region"], strict=True
         ):
@@ -84,5 +88,5 @@ class _ThroughCrops(Animator):
         return pictures
 
 
-def as_animator(generator: Generator, size: int, device: str) -> Animator:
-    return generator if isinstance(generator, Animator) else _ThroughCrops(generator, size, device)
+def as_animator(generator: Generator, size: int, runtime: Runtime) -> Animator:
+    return generator if isinstance(generator, Animator) else _ThroughCrops(generator, size, runtime)

@@ -28,6 +28,9 @@ class Part(Borrowed, ABC):
     label: str = ""
     """The network's name as a table's heading should give it."""
 
+    takes_autocast: ClassVar[bool] = True
+    """False if it must run in fp32. Geometry must: bf16 cannot hold a place to within a pixel."""
+
     @classmethod
     def requires(cls, options: Mapping[str, Any]) -> Sequence[Weights]:
         """The files that these options need; raises UserError if the options conflict.
@@ -104,6 +107,7 @@ class FaceTracker(Part):
     """
 
     kind: ClassVar[str] = "tracker"
+    takes_autocast = False
     gives_expression: ClassVar[bool] = False
     gives_foreground: ClassVar[bool] = False
 
@@ -164,6 +168,9 @@ class Animator(Generator):
 
     reach: ClassVar[float] = 1.0
     """It is given, and may change, this many standard crops around the face."""
+
+    takes_threads: ClassVar[bool] = False
+    """Whether `generate` may run on several threads at once."""
 
     expressions: ClassVar[Sequence[str]] = ()
     """The names that `encode_expression` knows."""

@@ -187,5 +187,7 @@ def _slot(option: Option, node: Any, where: str, folder: Path, default: Any) -> 
     part = resolve(option.kinds, node, where, folder, default)
     for ability in option.abilities:
         if f"gives_{ability}" not in part.traits:
-            raise UserError(f"{where} needs an encoder that gives {ability}; {part.name} does not.")
+            raise UserError(
+                f"{where} needs a component that gives {ability}; {part.name} does not."
+            )
     return part

@@ -46,6 +46,9 @@ class Spec(BaseModel):
     def checkpoint_digest(self) -> str | None:
         return file_digest(self.checkpoint) if self.checkpoint else None
 
+    def precision(self, asked: str) -> str:
+        return asked if "takes_autocast" in self.traits else "fp32"
+
     def but(self, **changes: Any) -> "Spec":
         return self.model_copy(update=changes)
 

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from skimage.transform import SimilarityTransform
 from torch.testing import assert_close
 
-from sys_core.faces import STANDARD_POINTS, crops, regions, topology
+from sys_core.faces import STANDARD_POINTS, Face, crops, regions, topology
 from sys_core.faces.pose import Pose, mean_face, mirror_order
 from sys_core.faces.smoothing import Smoother
 from sys_plugins.generators.warp.raster import rasterize
@@ -89,10 +89,12 @@ def test_a_later_triangle_covers_an_earlier_one():
 def test_smoothing_stills_noise_and_passes_a_blink_and_a_turn():
     rng, smooth, eye = torch.Generator().manual_seed(0), Smoother(), topology.EYES[0]
     noisy = head() + 0.4 * torch.randn(60, 1, 3, generator=rng)
-    steady = torch.stack([smooth(landmarks, 0.04) for landmarks in noisy])
+    steady = torch.stack([smooth(Face(landmarks), 0.04) for landmarks in noisy])
     assert steady[20:].std(0).max() < 0.4 * noisy.std(0).max()
     shut = head()
     shut[eye.upper, 1] = shut[eye.lower, 1]
-    open_gap, gap = (x[eye.lower[4], 1] - x[eye.upper[4], 1] for x in (head(), smooth(shut, 0.04)))
+    open_gap, gap = (
+        x[eye.lower[4], 1] - x[eye.upper[4], 1] for x in (head(), smooth(Face(shut), 0.04))
+    )
     assert gap < 0.05 * open_gap
-    assert Pose.of(smooth(head(10), 0.04)).degrees()[0] == pytest.approx(10, abs=0.3)
+    assert Pose.of(smooth(Face(head(10)), 0.04)).degrees()[0] == pytest.approx(10, abs=0.3)

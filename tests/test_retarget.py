@@ -127,7 +127,7 @@ def test_sensor_noise_leaves_the_head_still(sys_run):
     rng, driver = np.random.default_rng(0), pixels(CALM)
     noisy = [(driver + rng.normal(0, 5, driver.shape)).clip(0, 255) for _ in range(24)]
     film("driver.mp4", [Image.fromarray(x.astype(np.uint8)) for x in noisy])
-    sys_run("retarget", STERN, "--driver", "driver.mp4", "-o", "out.mp4")
+    sys_run("retarget", STERN, "--driver", "driver.mp4", "precision=bf16", "-o", "out.mp4")
     frames = [pixels(frame)[90:200, 80:180] for frame in frames_of("out.mp4")[1]]
     half_a_pixel = np.abs(np.diff(frames[0], axis=1)).mean() / 2
     assert max(np.abs(frame - frames[0]).mean() for frame in frames) < half_a_pixel
@@ -222,6 +222,7 @@ def test_pictures_are_marked_synthetic_and_lose_camera_data(sys_run, name):
         ([CALM, "--expression", "smil"], ["Did you mean smile?"]),
         ([CALM, "--expression", "smile", "--with", "still"], ["--driver"]),
         ([CALM, "--expression", "smile", "--with", "adain"], ["stylize"]),
+        ([CALM, "--expression", "smile", "tracker=insightface"], ["gives expression"]),
         ([CALM, "--expression", "smile", "--strength", "5"], ["strength"]),
         ([CALM, "--expression", "smile", "--face", "0"], ["from 1"]),
         ([CALM, "--expression", "smile", "--box", "300,300,400,400"], ["256 by 256"]),

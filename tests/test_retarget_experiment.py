@@ -95,7 +95,9 @@ def test_warp_beats_the_floor_on_real_faces(rows):
             tilted(Image.open(path), 10 * index).save(folder / f"a-{index}.png")
     warp, still = (
         row["metrics"]
-        for row in rows(ROOT / "experiments/retarget.yaml", "data.root=people").values()
+        for row in rows(
+            ROOT / "experiments/retarget.yaml", "data.root=people", "precision=bf16"
+        ).values()
     )
     assert still["pose"]["value"] == pytest.approx(10, abs=1.5) and warp["pose"]["value"] < 3
     assert warp["expression_cross"]["value"] < still["expression_cross"]["value"]

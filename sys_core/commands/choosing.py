@@ -62,6 +62,7 @@ def choose_model(task: str, model: str | None, overrides: Overrides) -> tuple[Sp
             f"{error} Train it with `sys-run train data.root=FOLDER model=NAME "
             "model.OPTION=VALUE`, then give the folder that it prints to --with."
         ) from error
+    machine = machine.model_copy(update={"precision": spec.precision(machine.precision)})
     return spec, Tools(machine, spec.parts.get("tracker") or _tracker(tracker))
 
 

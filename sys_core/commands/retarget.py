@@ -15,13 +15,14 @@ from sys_core.commands.files import claim_outputs, for_each, inputs_of
 from sys_core.data import is_video
 from sys_core.errors import UserError, suggest
 from sys_core.faces.finding import largest_face
-from sys_core.faces.following import Follower
+from sys_core.faces.following import Follower, batch_size
 from sys_core.faces.selection import LARGEST, NoFace, Selection
-from sys_core.interfaces import FaceTracker
+from sys_core.interfaces import Code, FaceTracker
 from sys_core.media import read_bytes, write
 from sys_core.outputs import PICTURE_OUTPUTS, VIDEO_OUTPUTS
 from sys_core.pictures import open_picture
 from sys_core.progress import progress
+from sys_core.video.pipeline import side_by_side
 from sys_core.video.reading import USUAL_RATE, Clip, Frame
 from sys_core.video.writing import write_video
 
@@ -49,17 +50,17 @@ def retarget(
     inputs = inputs_of(source, videos=False)
     for path in inputs:
         open_picture(path)
-    clip = Clip(driver) if driver and is_video(driver) else None
+    clip = Clip(driver, shown=False) if driver and is_video(driver) else None
     suffixes = VIDEO_OUTPUTS if clip else PICTURE_OUTPUTS + (() if driver else VIDEO_OUTPUTS)
     outputs = claim_outputs(source, inputs, out, lambda _: suffixes, [driver], force)
-    animator = as_animator(tools.build(spec), crop_size(spec), tools.runtime.device)
+    animator = as_animator(tools.build(spec), crop_size(spec), tools.runtime)
     if expression is not None and expression not in animator.expressions:
         remedy = (
             suggest(expression, animator.expressions) if animator.expressions else "Use --driver."
         )
         raise UserError(f"{spec.name} has no expression {expression}. {remedy}")
 
-    with torch.no_grad(), tools.runtime.autocast():
+    with torch.no_grad():
         if expression:
             motion = animator.encode_expression(expression, 1)
         elif driver and not clip:
@@ -84,14 +85,28 @@ def retarget(
 
 
 def _driven(portrait: Portrait, clip: Clip, tracker: FaceTracker) -> Iterator[Frame]:
-    follower, anchor, image = Follower(tracker), None, portrait.image
-    for seen in follower(clip):
-        if seen.face:
+    follower, animator = Follower(tracker), portrait.animator
+
+    def motions() -> Iterator[tuple[Frame, Code | None]]:
+        anchor = None
+        for seen in follower(clip):
             anchor = seen.face if seen.starts_shot else anchor
-            image = portrait.moved(
-                portrait.animator.encode_motion(seen.frame.image, seen.face, anchor)
-            )
-        yield replace(seen.frame, image=image)
+            image, face = seen.frame.image, seen.face
+            motion = animator.encode_motion(image, face, anchor) if face else None
+            yield replace(seen.frame, image=portrait.image), motion
+
+    @torch.no_grad()
+    def draw(job: tuple[Frame, Code | None]) -> tuple[Frame, Tensor | None]:
+        return job[0], portrait.moved(job[1]) if job[1] else None
+
+    # Enough for the drawing to go on while the next batch is tracked.
+    backlog = batch_size(portrait.image) + 2
+    drawn = (
+        side_by_side(draw, motions(), backlog) if animator.takes_threads else map(draw, motions())
+    )
+    shown = portrait.image
+    for frame, image in drawn:
+        yield replace(frame, image=(shown := shown if image is None else image))
     if not follower.seen:
         raise NoFace(clip.path, boxable=False)
     if follower.crowd > 1:

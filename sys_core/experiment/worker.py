@@ -14,7 +14,10 @@ class Worker:
     def __init__(self, rows: list[Row]) -> None:
         device.reuse_freed_memory()
         self.runtimes = {
-            row.name: device.choose(row.settings.device, row.settings.precision) for row in rows
+            row.name: device.choose(
+                row.settings.device, row.model.precision(row.settings.precision)
+            )
+            for row in rows
         }
         # Metrics' networks, and what they made of sources and real sets, serve every row.
         self.judges = {

@@ -12,7 +12,6 @@ from torch import Tensor
 from torch.nn import functional
 
 from sys_core.faces import finding, regions
-from sys_core.faces.pose import shape_of
 from sys_core.faces.record import Face
 from sys_core.faces.smoothing import Smoother
 from sys_core.faces.topology import NOSE, OVAL, SKULL
@@ -44,6 +43,11 @@ class _Seen(NamedTuple):
     shape: Tensor
 
 
+def batch_size(image: Tensor) -> int:
+    """How many frames like this one to hold at a time."""
+    return max(1, min(BATCH, BATCH_BYTES // image.numel()))
+
+
 def _thumbnail(image: Tensor) -> Tensor:
     step = max(1, min(image.shape[1:]) // 48)
     return functional.adaptive_avg_pool2d(image[:, ::step, ::step] / 255, 12)
@@ -67,8 +71,7 @@ class Follower:
     def __call__(self, frames: Iterable[Frame]) -> Iterator[Sighting]:
         stream = iter(frames)
         for frame in stream:
-            size = min(BATCH, BATCH_BYTES // frame.image.numel())
-            yield from self._batch([frame, *itertools.islice(stream, max(size - 1, 0))])
+            yield from self._batch([frame, *itertools.islice(stream, batch_size(frame.image) - 1)])
 
     @torch.no_grad()
     def _batch(self, frames: Sequence[Frame]) -> list[Sighting]:
@@ -86,12 +89,14 @@ class Follower:
                 self._note_gap(frame)
                 sightings.append(Sighting(frame, None))
                 continue
-            now = _Seen(frame.time, scene, regions.around(face.landmarks), shape_of(face.landmarks))
+            now = _Seen(
+                frame.time, scene, regions.around(face.landmarks), face.pose.remove(face.landmarks)
+            )
             if cut := self._is_cut(now, change):
                 self._smoother = Smoother()
                 self.cuts += [frame.time] if self._last else []
             seconds = float(frame.time - self._last.time) if self._last else 0
-            steady = Face(self._smoother(face.landmarks, seconds), face.score)
+            steady = Face(self._smoother(face, seconds), face.score)
             sightings.append(Sighting(frame, steady, cut))
             self._lost, self._last = False, now
             self.seen += 1

@@ -55,8 +55,3 @@ class Pose(NamedTuple):
         yaw = r[..., 2, 0].clamp(-1, 1).asin()
         pitch, roll = r[..., 2, 1].atan2(r[..., 2, 2]), r[..., 1, 0].atan2(r[..., 0, 0])
         return torch.stack([yaw, pitch, roll], -1).rad2deg()
-
-
-def shape_of(landmarks: Tensor) -> Tensor:
-    """Landmarks without their pose, in the mean face's frame."""
-    return Pose.of(landmarks).remove(landmarks)

@@ -1,6 +1,7 @@
 """What is known of one face in a picture."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from torch import Tensor
 
@@ -23,6 +24,6 @@ class Face:
         (left, top), (right, bottom) = (x.tolist() for x in self.landmarks[:, :2].aminmax(dim=0))
         return left, top, right, bottom
 
-    @property
+    @cached_property
     def pose(self) -> Pose:
         return Pose.of(self.landmarks)

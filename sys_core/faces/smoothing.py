@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from sys_core.faces.pose import Pose, mean_face
+from sys_core.faces.record import Face
 from sys_core.faces.topology import BROWS, EYES, IRISES, LIPS, MOUTH, SKULL
 
 MEMORY_SECONDS = 0.4
@@ -34,10 +35,10 @@ class Smoother:
         self._head: Tensor | None = None
         self._shape = mean_face()
 
-    def __call__(self, landmarks: Tensor, seconds: float) -> Tensor:
-        """`seconds` have passed since the last call."""
-        pose = Pose.of(landmarks)
-        head, shape = pose.apply(mean_face()), pose.remove(landmarks)
+    def __call__(self, face: Face, seconds: float) -> Tensor:
+        """The steadied landmarks; `seconds` have passed since the last call."""
+        pose = face.pose
+        head, shape = pose.apply(mean_face()), pose.remove(face.landmarks)
         if self._head is not None:
             least = 1 - math.exp(-seconds / MEMORY_SECONDS)
 

@@ -45,8 +45,9 @@ def start_of(container: InputContainer) -> Fraction:
 
 
 class Clip:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, shown: bool = True) -> None:
+        """Frames that are only tracked, and never `shown`, get quicker and rougher colours."""
+        self.path, self._colours = path, EXACT_COLOURS if shown else Interpolation.BILINEAR
         with opened(path) as container:
             if not container.streams.video:
                 raise UserError(f"{path} holds no video.")
@@ -68,7 +69,7 @@ class Clip:
                     round(frame.width * (stream.sample_aspect_ratio or 1)),
                     frame.height,
                 )
-                rgb = converter.reformat(frame, *size, "rgb24", interpolation=EXACT_COLOURS)
+                rgb = converter.reformat(frame, *size, "rgb24", interpolation=self._colours)
                 time = None if frame.pts is None else frame.pts * self.time_base - start
                 if time is None or (last and time <= last.time):
                     time = last.time + last.duration if last else Fraction(0)

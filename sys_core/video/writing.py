@@ -51,7 +51,7 @@ def _write_mp4(frames: Iterator[Frame], path: Path, like: Clip | None) -> None:
         options = {"movflags": "+faststart"}
         target = stack.enter_context(av.open(str(path.absolute()), "w", "mp4", options))
         stream = target.add_stream(
-            "libx264", like.rate if like else USUAL_RATE, {"preset": "veryfast", "crf": "17"}
+            "libx264", like.rate if like else USUAL_RATE, {"preset": "superfast", "crf": "19"}
         )
         stream.width, stream.height = width + width % 2, height + height % 2
         stream.pix_fmt, stream.color_range = "yuv420p", ColorRange.MPEG

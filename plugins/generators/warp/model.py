@@ -11,7 +11,7 @@ from torch.nn import functional
 from sys_core import INFERENCE, Animator, Code, Face, FaceTracker, Needs, Weights
 from sys_core.codes import stack
 from sys_core.faces.finding import face_in_crop
-from sys_core.faces.pose import Pose, shape_of
+from sys_core.faces.pose import Pose
 from sys_core.faces.regions import as_complex
 from sys_core.faces.topology import EXPRESSIONS
 from sys_plugins.generators.warp import head, motion
@@ -27,12 +27,13 @@ JAW = EXPRESSIONS.index("jawOpen")
 
 class Warp(Animator):
     reach = 2.4
+    takes_threads, takes_autocast = True, False
     expressions = tuple(PRESETS)
 
     def __init__(
         self,
         *,
-        tracker: Annotated[FaceTracker, Needs, Weights("expression")],
+        tracker: Annotated[FaceTracker, Needs("expression")],
         strength: Annotated[float, Field(ge=0, le=2), INFERENCE] = 1.0,
         only: Annotated[Literal["expression", "pose"] | None, INFERENCE] = None,
     ) -> None:
@@ -51,51 +52,49 @@ class Warp(Animator):
 
     def encode_portrait(self, image: Tensor, face: Face, others: Sequence[Face] = ()) -> Code:
         image = image.cpu()
-        with torch.autocast("cpu", enabled=False):
-            colours = palette_of(_pixels(image), as_complex(face.landmarks).numpy())
-            code: dict[str, Any] = head.lay_out(image, face, others, self.tracker) | {
-                "images": image,
-                "landmarks": face.landmarks,
-                "shape": shape_of(face.landmarks),
-                "expression": face.expression,
-                "palette": torch.from_numpy(colours),
-            }
-            code["effort"] = motion.effort_to_smile(code, face.pose, self.tracker)
+        colours = palette_of(_pixels(image), as_complex(face.landmarks).numpy())
+        code: dict[str, Any] = head.lay_out(image, face, others, self.tracker) | {
+            **face.pose._asdict(),
+            "images": image,
+            "landmarks": face.landmarks,
+            "shape": face.pose.remove(face.landmarks),
+            "expression": face.expression,
+            "palette": torch.from_numpy(colours),
+        }
+        code["effort"] = motion.effort_to_smile(code, face.pose, self.tracker)
         return _batched(code)
 
     def encode_motion(self, image: Tensor, face: Face, anchor: Face | None = None) -> Code:
-        with torch.autocast("cpu", enabled=False):
-            start, now = anchor or face, face.pose
-            was = start.pose
-            return _batched(
-                {
-                    "shape": now.remove(face.landmarks),
-                    "expression": face.expression,
-                    "rotation": now.rotation,
-                    "anchor": was.remove(start.landmarks),
-                    "anchor_expression": start.expression,
-                    "anchor_rotation": was.rotation,
-                    "shift": (now.centre - was.centre) / was.scale * torch.tensor([1, 1, 0]),
-                    "zoom": (now.scale / was.scale).log(),
-                    "absolute": torch.tensor(anchor is None),
-                }
-            )
+        start, now = anchor or face, face.pose
+        was = start.pose
+        return _batched(
+            {
+                "shape": now.remove(face.landmarks),
+                "expression": face.expression,
+                "rotation": now.rotation,
+                "anchor": was.remove(start.landmarks),
+                "anchor_expression": start.expression,
+                "anchor_rotation": was.rotation,
+                "shift": (now.centre - was.centre) / was.scale * torch.tensor([1, 1, 0]),
+                "zoom": (now.scale / was.scale).log(),
+                "absolute": torch.tensor(anchor is None),
+            }
+        )
 
     def encode_expression(self, name: str, amount: float) -> Code:
         return _batched({key: amount * x for key, x in PRESETS[name].code().items()})
 
     def generate(self, source: Code, reference: Code, rngs: Sequence[torch.Generator]) -> Tensor:
-        with torch.autocast("cpu", enabled=False):
-            frames = [
-                self._draw(
-                    *({key: x[index] for key, x in code.items()} for code in (source, reference))
-                )
-                for index in range(len(rngs))
-            ]
+        frames = [
+            self._draw(
+                *({key: x[index] for key, x in code.items()} for code in (source, reference))
+            )
+            for index in range(len(rngs))
+        ]
         return torch.stack(frames) if len(frames) > 1 else frames[0][None]
 
     def _draw(self, source: Code, driver: Code) -> Tensor:
-        before = Pose.of(source["landmarks"])
+        before = Pose(*(source[name] for name in Pose._fields))
         is_preset = "lips" in driver
         change = (motion.named if is_preset else motion.driven)(source, driver)
         change = change.times(0 if self.only == "pose" else self.strength)
@@ -124,12 +123,7 @@ def _resampled(image: Tensor, shifts: Tensor) -> Tensor:
     shifts[1].add_(torch.arange(height)[:, None] + 0.5).mul_(2 / height)
     # Reflected at the edges here, as grid_sample's own reflection takes as long as its sampling.
     grid = shifts.abs_().sub_(2).abs_().neg_().add_(1).permute(1, 2, 0)
-    # It shares only a batch among threads, so the picture's halves go in as two.
-    halves = torch.stack([grid[: -(height // -2)], grid[height // 2 :]])
-    top, bottom = functional.grid_sample(
-        image.expand(2, -1, -1, -1), halves, "bicubic", "border", False
-    )
-    return torch.cat([top[:, : height // 2], bottom], 1)
+    return functional.grid_sample(image[None], grid[None], "bicubic", "border", False)[0]
 
 
 def _pixels(image: Tensor) -> Any:

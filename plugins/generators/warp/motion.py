@@ -13,12 +13,13 @@ from torch import Tensor
 
 from sys_core import Code, FaceTracker
 from sys_core.faces.pose import Pose, mean_face
-from sys_core.faces.topology import BROWS, EXPRESSIONS, EYES, IRISES, MOUTH
+from sys_core.faces.topology import EXPRESSIONS, EYES, IRISES, MOUTH
 from sys_plugins.generators.warp.presets import PRESETS
-from sys_plugins.generators.warp.reshaping import Change, gaps, reshaped, width_of
+from sys_plugins.generators.warp.reshaping import Change, gaps, near_brows, reshaped, width_of
 
 SHAPES = Path(__file__).parents[2] / "pretrained/warp/shapes.safetensors"
 CLEAR_SMILE = 0.78
+SAME_PERSON = 0.92
 OWN_LOOK = 0.15
 """Coefficients differ by about this much between people whose faces are at rest."""
 SHUT_EYE, LEAST_OPEN_EYE, SHUT_MOUTH = 0.07, 0.16, 0.012  # gaps that trackers give, over the width
@@ -39,8 +40,7 @@ def displaced_by(coefficients: Tensor) -> Tensor:
 
 @functools.cache
 def _gains() -> Tensor:
-    away = torch.cdist(mean_face(), mean_face()[BROWS[0] + BROWS[1]]).amin(1, keepdim=True)
-    gains = SKIN_GAIN + (BROW_GAIN - SKIN_GAIN) * (-((away / 0.07) ** 2)).exp()
+    gains = SKIN_GAIN + (BROW_GAIN - SKIN_GAIN) * near_brows()
     gains[IRISES[0] + IRISES[1]] = GAZE_GAIN
     return gains
 
@@ -51,9 +51,9 @@ def rest_for(source: Code, driver: Code) -> Tensor:
         ahead = displaced_by(start - ours)
         # If the driver is the portrait's own sitter, all that differs is expression.
         unexplained = driver["anchor"] - source["shape"] - ahead
-        model = shape_model()
-        stranger = (model["identity"] @ unexplained.flatten()).norm()
-        return driver["anchor"] - ahead - unexplained / (1 + (stranger / 0.92) ** 12)
+        distance = (shape_model()["identity"] @ unexplained.flatten()).norm()
+        same = 1 / (1 + (distance / SAME_PERSON) ** 12)
+        return driver["anchor"] - (ahead / _gains()).lerp(ahead + unexplained, same)
     # A portrait keeps its own smile under a straight-faced driver, but does not smile twice.
     rise = ((now - start) / (1.05 - start)).clamp_min(0)
     lacks, keeps = (start - ours - OWN_LOOK).clamp_min(0), (ours - start).clamp_min(0)

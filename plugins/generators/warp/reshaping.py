@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from sys_core.faces.pose import mean_face
-from sys_core.faces.topology import EYES, IRISES, LASHES, MOUTH, Opening
+from sys_core.faces.topology import BROWS, EYES, IRISES, LASHES, MOUTH, Opening
 
-TALLEST_REAL_EYE = 0.11  # in face widths
+TALLEST_REAL_EYE, LOWEST_BROW = 0.11, 0.085  # in face widths
 
 
 def gaps(shape: Tensor, opening: Opening) -> Tensor:
@@ -68,6 +68,13 @@ class Change(NamedTuple):
         return Change(self.rest, *(strength * x for x in self[1:]))
 
 
+@functools.cache
+def near_brows() -> Tensor:
+    """(478, 1): one on the brows, falling to nothing around them."""
+    away = torch.cdist(mean_face(), mean_face()[BROWS[0] + BROWS[1]]).amin(1, keepdim=True)
+    return (-((away / 0.07) ** 2)).exp()
+
+
 def has_drawn_eyes(shape: Tensor) -> bool:
     return bool(max(gaps(shape, eye).max() for eye in EYES) > TALLEST_REAL_EYE)
 
@@ -81,6 +88,10 @@ def reshaped(shape: Tensor, made: Change) -> Tensor:
     sizes = [(width_of(shape, part) / width_of(rest, part)).clamp(0.3, 1.6) for part in openings]
     gain = 1 + sum(pull.near * (size - 1) for pull, size in zip(pulls, sizes, strict=True))
     target = shape + gain * change
+    # A brow that sits low already must not be pushed over its eye.
+    brows, lids = BROWS[0] + BROWS[1], [eye.upper[4] for eye in EYES]
+    room = (shape[lids, 1].mean() - shape[brows, 1].mean() - LOWEST_BROW).clamp_min(0.01)
+    target[:, 1] -= near_brows()[:, 0] * ((target - shape)[brows, 1].mean() - room).clamp_min(0)
     for index, (opening, pull) in enumerate(zip(openings, pulls, strict=True)):
         gap = gaps(shape, opening)
         if opening is MOUTH:

@@ -36,6 +36,11 @@ def gap_loss(made: Tensor, wanted: Tensor, exact: Tensor) -> Tensor:
     return ((error[:, UPPER] - error[:, LOWER]).abs().mean((1, 2)) * exact).mean()
 
 
+def presence_loss(logits: Tensor, faces: int) -> Tensor:
+    """The first `faces` crops hold one. The two kinds weigh the same, however few the others."""
+    return functional.softplus(-logits[:faces]).mean() + functional.softplus(logits[faces:]).mean()
+
+
 def detection_losses(
     logits: Tensor, offsets: Tensor, places: Tensor, size: int
 ) -> tuple[Tensor, Tensor]:

@@ -72,12 +72,9 @@ class FaceMesh(FaceTracker, Trainable):
         )
 
     def _run(self, network: nn.Module, inputs: Tensor) -> list[Tensor]:
-        """Always in full precision: bf16 cannot hold a place to within a pixel."""
-        device = self.mesh.points.weight.device
         if inputs.ndim == 4:
             inputs = inputs.contiguous(memory_format=torch.channels_last)
-        with torch.autocast(device.type, enabled=False):
-            outputs = network(inputs.to(device).float())
+        outputs = network(inputs.to(self.mesh.points.weight))
         return [x.to(inputs.device) for x in ([outputs] if torch.is_tensor(outputs) else outputs)]
 
     def detect(self, views: Tensor) -> list[tuple[Tensor, Tensor]]:
@@ -135,11 +132,11 @@ class FaceMesh(FaceTracker, Trainable):
         wanted, exact = batch["landmarks"], batch["exact"]
         made, coarse, logits = self._run(self.mesh, batch["crops"])
         made, coarse = made[: len(wanted)], coarse[: len(wanted)]
-        present, absent = logits[: len(wanted)], logits[len(wanted) :]
         score, box = losses.detection_losses(
             *self._run(self.detector, batch["scenes"]), batch["places"], batch["scenes"].shape[2]
         )
         mask = self._run(self.segmenter, batch["heads"])[0]
+        coefficients = self.expression(batch["shapes"])
         # What retargeting reads off the points; the coefficients' network does not learn from it.
         self.coefficients.requires_grad_(False)
         look = (self.expression(made) - self.expression(wanted)).abs().mean(1)
@@ -150,11 +147,9 @@ class FaceMesh(FaceTracker, Trainable):
             "points": 100 * losses.landmark_loss(made, wanted, exact),
             "coarse": 30 * losses.landmark_loss(coarse, wanted, exact),
             "gaps": 40 * losses.gap_loss(made, wanted, exact),
-            "presence": self.presence_weight
-            * (functional.softplus(-present).mean() + functional.softplus(absent).mean()),
+            "presence": self.presence_weight * losses.presence_loss(logits, len(wanted)),
             "score": score,
             "box": 5 * box,
             "mask": functional.binary_cross_entropy_with_logits(mask, batch["masks"]),
-            "expression": 10
-            * (self.expression(batch["shapes"]) - batch["expressions"]).abs().mean(),
+            "expression": 10 * functional.l1_loss(coefficients, batch["expressions"]),
         }
