@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sys_core.errors import UserError
 from sys_core.hashing import digest
-from sys_core.provenance import is_our_picture, is_our_video
+from sys_core.provenance import is_ours
 from sys_core.storage import write_text
 
 FOLDER_MARK = ".sys-run"
@@ -18,7 +18,6 @@ def claim_file(path: Path, suffixes: Sequence[str], inputs: Collection[Path], fo
     """`inputs` are resolved paths."""
     if path.is_dir() or path.suffix.lower() not in suffixes:
         raise UserError(f"The output {path} must be a file ending in {', '.join(suffixes)}.")
-    is_ours = is_our_video if path.suffix.lower() in VIDEO_OUTPUTS else is_our_picture
     if path.exists() and not force and (path.resolve() in inputs or not is_ours(path)):
         raise UserError(f"{path} exists and would be lost. Choose another output, or add --force.")
 

@@ -7,6 +7,8 @@ from typing import Any
 
 from PIL import ExifTags, Image, PngImagePlugin
 
+from sys_core.data import is_video
+
 SOFTWARE = "sys-run"
 SOURCE_TYPE = "http://cv.iptc.org/newscodes/digitalsourcetype/compositeWithTrainedAlgorithmicMedia"
 TOOL = f'xmp:CreatorTool="{SOFTWARE}"'
@@ -47,7 +49,15 @@ def mark_gif(path: Path, synthetic: bool) -> None:
         file.write(b"\x21\xff\x0bXMP DataXMP" + _packet(synthetic) + ramp + b";")
 
 
-def is_our_picture(path: Path) -> bool:
+def _tail(path: Path) -> bytes:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 1024))
+        return file.read()
+
+
+def is_ours(path: Path) -> bool:
+    if is_video(path):
+        return TOOL.encode() in _tail(path)
     try:
         with Image.open(path) as picture:
             return picture.getexif().get(ExifTags.Base.Software) == SOFTWARE
@@ -55,7 +65,9 @@ def is_our_picture(path: Path) -> bool:
         return False
 
 
-def is_our_video(path: Path) -> bool:
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - 1024))
-        return TOOL.encode() in file.read()
+def is_synthetic(path: Path) -> bool:
+    """Whether a readable input has the mark, which a crop or an overlay of it must then keep."""
+    if is_video(path):
+        return SOURCE_TYPE.encode() in _tail(path)
+    with Image.open(path) as picture:
+        return SOURCE_TYPE in str(picture.info.get("xmp"))

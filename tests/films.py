@@ -1,19 +1,21 @@
 """Videos with known contents, made and read with PyAV alone."""
 
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import numpy as np
 from PIL import Image
 
 
-def film(path, pictures, times=None, *, rotation=0, sound=None, rate=25, tags=None):
+def film(path, pictures, times=None, *, rotation=0, sound=None, rate=25, tags=None, primaries=2):
     """`times` are in milliseconds; `sound` is a codec for one second of a 440 Hz tone."""
     with av.open(str(path), "w") as file:
         file.metadata.update(tags or {})
         video = file.add_stream("libx264", rate, {"crf": "10", "preset": "ultrafast"})
         video.width, video.height = pictures[0].size
         video.pix_fmt = "yuv444p"
+        video.color_primaries, video.color_trc = primaries, 1
         tick = video.codec_context.time_base = Fraction(1, 1000) if times else 1 / Fraction(rate)
         if rotation:
             video.set_display_rotation(rotation)
@@ -28,7 +30,7 @@ def film(path, pictures, times=None, *, rotation=0, sound=None, rate=25, tags=No
             frame.pts, frame.time_base = times[index] if times else index, tick
             file.mux(video.encode(frame))
         file.mux(video.encode(None))
-    return path
+    return Path(path)
 
 
 def frames_of(path):

@@ -209,6 +209,9 @@ def test_pictures_are_marked_synthetic_and_lose_camera_data(sys_run, name):
     sys_run("retarget", "in.jpg", "--expression", "smile", "-o", name)
     assert b"Secret" not in Path(name).read_bytes()
     assert b"digitalsourcetype/compositeWithTrainedAlgorithmicMedia" in Image.open(name).info["xmp"]
+    for source, synthetic in ((name, True), ("in.jpg", False)):
+        sys_run("faces", source, "-o", "seen.png")
+        assert (b"digitalsourcetype" in Path("seen.png").read_bytes()) == synthetic
 
 
 @pytest.mark.parametrize(

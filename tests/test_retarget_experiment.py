@@ -51,6 +51,10 @@ def test_prepare_aligns_pictures_and_voxceleb_clips_and_does_nothing_twice(sys_r
     assert written == [path.stat().st_mtime_ns for path in made]
     sys_run("prepare", "raw", "--every", 6, "-o", "set")
     assert [path.stem[-1] for path in sorted(Path("set/id10001").iterdir())] == ["0", "6"]
+    Path("raw/photo/turned.jpg").rename("raw/test/turned.jpg")
+    Path("raw/photo/a.mp4").touch()
+    assert sys_run("prepare", "raw", "--every", 6, "-o", "set").status == 2
+    assert list(Path("set").glob("*/turned.png")) == [Path("set/test/turned.png")]
     sys_run("prepare", "raw", "-o", "raw").refused("does not hold")
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from conftest import ROOT
 from films import pixels
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageCms
 
 FACE = ROOT / "samples/test/photo/collins.jpg"
 PAINTING = ROOT / "samples/test/oil_painting/mona_lisa.jpg"
@@ -96,6 +96,17 @@ def test_pictures_are_read_as_they_are_shown(sys_run):
     for name in ("turned.png", "deep.png", "alpha.png"):
         assert sys_run("stylize", name, *TOY, "amount=0", "-o", "out.png").status == 0
         assert np.array_equal(pixels("out.png")[..., 1], np.asarray(grey)), name
+
+
+def test_a_colour_profile_is_applied(sys_run):
+    """Under this one, red and blue have changed places."""
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = srgb.replace(b"rXYZ", b"____").replace(b"bXYZ", b"rXYZ").replace(b"____", b"bXYZ")
+    swapped = swapped.replace("sRGB".encode("utf-16-be"), "sBGR".encode("utf-16-be"))
+    for profile, wanted in ((srgb, [200, 90, 30]), (swapped, [30, 90, 200])):
+        Image.new("RGB", (40, 40), (200, 90, 30)).save("in.png", icc_profile=profile)
+        sys_run("stylize", "in.png", *TOY, "amount=0", "-o", "out.png")
+        assert pixels("out.png")[0, 0] == pytest.approx(wanted, abs=1)
 
 
 @pytest.mark.parametrize("name", ["mine.jpg", "mine.png", "mine.webp"])

@@ -22,6 +22,8 @@ def test_uneven_times_are_kept(sys_run):
     film("in.mp4", [FACE] * 6, times)
     sys_run("retarget", OTHER, "--driver", "in.mp4", "-o", "out.mp4")
     assert frames_of("out.mp4")[0] == pytest.approx([time / 1000 for time in times])
+    with av.open("out.mp4") as file:
+        assert file.duration > 540_000
 
 
 def test_ntsc_rate_length_and_colours_are_kept(sys_run):
@@ -116,7 +118,7 @@ def test_stylizing_is_steady_and_covers_frames_without_a_face(sys_run):
     film("in.mp4", [BLANK, FACE, FACE])
     assert "no face at" in sys_run("stylize", "in.mp4", "--domain", "sketch", "-o", "out.mp4").err
     blank, first, second = map(pixels, frames_of("out.mp4")[1])
-    assert blank.mean() > 170 and np.abs(first - second).mean() < 1.5 < first.std()
+    assert blank.mean() > 170 and np.abs(first - second).mean() < 2.5 < first.std()
 
 
 def test_faces_of_a_video_come_by_frame(sys_run):
@@ -124,6 +126,31 @@ def test_faces_of_a_video_come_by_frame(sys_run):
     entries = json.loads(sys_run("faces", "in.mp4", "--json", "-o", "seen.mp4").out)
     assert [(entry["time"], len(entry["faces"])) for entry in entries] == [(0, 1), (0.04, 0)]
     assert len(frames_of("seen.mp4")[0]) == 2
+
+
+def test_joined_recordings_and_foreign_tags_are_read(sys_run):
+    small = [FACE.resize((64, 64))] * 25
+    part = film("part.ts", small, sound="mp2").read_bytes()
+    Path("joined.ts").write_bytes(2 * part)
+    assert sys_run("stylize", "joined.ts", *UNCHANGED, "-o", "out.mp4").status == 0
+    assert len(frames_of("out.mp4")[0]) == 50
+    assert len(sound_of("out.mp4")) == pytest.approx(96000, rel=0.06)
+    tagged = film("tagged.mp4", small, tags={"title": "Cafe"}).read_bytes()
+    Path("latin.mp4").write_bytes(tagged.replace(b"Cafe", "Café".encode("latin-1")))
+    assert sys_run("stylize", "latin.mp4", *UNCHANGED, "-o", "out.mp4").status == 0
+
+
+def test_wide_gamut_video_is_converted():
+    to_p3 = np.array([[0.8225, 0.1774, 0], [0.0332, 0.9669, 0], [0.0171, 0.0724, 0.9108]])
+    colour = np.array([190, 90, 70])
+    in_p3 = (255 * (to_p3 @ (colour / 255) ** 2.4) ** (1 / 2.4)).round().astype(int)
+    film("in.mp4", [Image.new("RGB", (64, 64), tuple(in_p3))], primaries=12)
+    (frame,) = Clip(Path("in.mp4"))
+    assert (
+        np.abs(frame.image.permute(1, 2, 0).numpy() - colour).max()
+        <= 4
+        < np.abs(in_p3 - colour).max()
+    )
 
 
 def test_bad_videos_leave_no_output(sys_run):

@@ -18,6 +18,7 @@ from sys_core.interfaces import FaceTracker
 from sys_core.media import read_bytes, write
 from sys_core.outputs import PICTURE_OUTPUTS, VIDEO_OUTPUTS
 from sys_core.progress import progress
+from sys_core.provenance import is_synthetic
 from sys_core.video.reading import Clip, Frame
 from sys_core.video.writing import write_video
 
@@ -49,13 +50,13 @@ def faces(
         if is_video(path):
             frames = _tracked(model, clip := Clip(path), entries.append, bool(out))
             if out:
-                write_video(frames, outputs[path], clip, synthetic=False)
+                write_video(frames, outputs[path], clip, is_synthetic(path))
             deque(frames, 0)
         else:
             found = find_faces(model, image := read_bytes(path))
             entries.append({"file": str(path), "faces": _described(found)})
             if out:
-                write(overlay(image, found), outputs[path], synthetic=False)
+                write(overlay(image, found), outputs[path], is_synthetic(path))
     return entries
 
 

@@ -45,18 +45,15 @@ def claim_outputs(
 
 
 def for_each(outputs: dict[Path, Path], work: Callable[[Path, Path], None]) -> list[Path]:
-    """A file without a face does not stop the rest of its folder; it is named at the end."""
-    missed = []
+    """One file's fault does not stop the rest of its folder; it is raised at the end."""
+    faults = []
     for path, target in progress(outputs.items(), "files", len(outputs)):
         try:
             work(path, target)
-        except NoFace as error:
-            if len(outputs) == 1 or error.path != path:
+        except UserError as error:
+            if len(outputs) == 1 or (isinstance(error, NoFace) and error.path != path):
                 raise
-            missed.append(path.name)
-    if missed:
-        raise UserError(
-            f"No face was found in {', '.join(missed)}. "
-            f"The other {len(outputs) - len(missed)} files were written."
-        )
+            faults.append(str(error))
+    if faults:
+        raise UserError(f"{len(faults)} of {len(outputs)} files were left out. {' '.join(faults)}")
     return list(outputs.values())

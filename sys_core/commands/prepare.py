@@ -3,12 +3,13 @@
 import json
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from torch import Tensor
 
 from sys_core.commands.choosing import Overrides, choose_tracker
+from sys_core.commands.files import for_each
 from sys_core.data import PICTURE_SUFFIXES, VIDEO_SUFFIXES, is_video
 from sys_core.errors import UserError
 from sys_core.faces import Face
@@ -19,7 +20,7 @@ from sys_core.hashing import digest, file_digest
 from sys_core.interfaces import FaceTracker
 from sys_core.media import read_bytes, write
 from sys_core.outputs import PICTURE_OUTPUTS, claim_file
-from sys_core.progress import progress
+from sys_core.provenance import is_ours, is_synthetic
 from sys_core.storage import write_text
 from sys_core.video.reading import Clip
 
@@ -42,10 +43,13 @@ def prepare(
     """Returns the crops. Each input's are recorded once whole, so a rerun does only the rest."""
     stems = _stems(source, out)
     tools = choose_tracker(tracker, overrides)
-    crops, missed = [], 0
-    for path, stem in progress(stems.items(), "files", len(stems)):
-        key = digest(file_digest(path), size, every, tools.tracker_spec.key())
+    crops: dict[Path, list[Path]] = {}
+    records: dict[Path, str] = {}
+
+    def work(path: Path, stem: Path) -> None:
         file = out / RECORDS / f"{digest(stem.as_posix(), is_video(path))}.json"
+        records[file] = file_digest(path)
+        key = digest(records[file], size, every, tools.tracker_spec.key())
         before = json.loads(file.read_bytes()) if file.exists() else {"key": None, "crops": []}
         names = before["crops"]
         if before["key"] != key or not all((out / name).exists() for name in names):
@@ -53,25 +57,35 @@ def prepare(
             for suffix, image, face in _faces(path, tools.tracker, every):
                 names.append(name := f"{stem.as_posix()}{suffix}.png")
                 claim_file(out / name, PICTURE_OUTPUTS, (), force)
-                write(standard_crop(image, face.landmarks, size), out / name, synthetic=False)
-            for stale in {*before["crops"]} - {*names}:
-                (out / stale).unlink(missing_ok=True)
-            write_text(file, json.dumps({"format": FORMAT, "key": key, "crops": names}))
+                write(standard_crop(image, face.landmarks, size), out / name, is_synthetic(path))
+            _remove(out, {*before["crops"]} - {*names})
+            record = {"format": FORMAT, "input": records[file], "key": key, "crops": names}
+            write_text(file, json.dumps(record))
         if not names:
-            missed += 1
             log.warning("No face was found in %s.", path)
-        crops += [out / name for name in names]
-    if not crops:
+        crops[path] = [out / name for name in names]
+
+    try:
+        for_each(stems, work)
+    finally:
+        # A clip that was moved to its right subject must not stay under the wrong one too.
+        done = {file_digest(path) for path in crops}
+        for file in set((out / RECORDS).glob("*.json")) - records.keys():
+            if (record := json.loads(file.read_bytes()))["input"] in done and source.is_dir():
+                _remove(out, record["crops"])
+                file.unlink()
+    if not (written := [crop for own in crops.values() for crop in own]):
         raise UserError(f"No face was found in any file of {source}.")
-    folders = len({crop.parent for crop in crops})
     log.info(
-        "%d crops in %d folders; %d of %d files had no face.",
-        len(crops),
-        folders,
-        missed,
-        len(stems),
+        "%d crops from %d of %d files.", len(written), sum(map(bool, crops.values())), len(stems)
     )
-    return crops
+    return written
+
+
+def _remove(out: Path, names: Iterable[str]) -> None:
+    for path in (out / name for name in names):
+        if path.exists() and is_ours(path):
+            path.unlink()
 
 
 def _stems(source: Path, out: Path) -> dict[Path, Path]:

@@ -59,7 +59,9 @@ def make_protocol(faces: FaceSet, data: Data, seed: int) -> Protocol:
             others = shuffled(strangers, seed, name, index)[: data.frames]
             pairs += [Pair(clip[0], frame, CROSS, name) for frame in others]
     if not pairs:
-        raise UserError(f"{data.root} has too few pictures to pair one with another.")
+        raise UserError(
+            f"{data.root} has too few frames to pair. `sys-run prepare` makes them from videos."
+        )
 
     real = {
         kind: list(dict.fromkeys(p.reference for p in pairs if p.domain == kind))

@@ -7,6 +7,7 @@ from typing import Literal
 
 from torch import Tensor
 
+from sys_core.data import is_video
 from sys_core.errors import UserError
 from sys_core.faces.finding import SMALLEST_FACE, face_in, find_faces
 from sys_core.faces.record import Face
@@ -54,8 +55,9 @@ class Selection:
             return range(count)
         if self.face is None and count > 1:
             log.info("%s has %d faces; using the largest. Choose with --face N|all.", path, count)
+        when = " where it begins" * is_video(path)
         if (number := self.face or 1) > count:
-            raise UserError(f"--face is {number}, but {path} has {count}. See `sys-run faces`.")
+            raise UserError(f"--face is {number}, but {path} has {count}{when}. Try --box.")
         return range(number - 1, number)
 
 

@@ -1,5 +1,6 @@
 """A video file as upright RGB frames with their times."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import av
 import numpy as np
 import torch
 from av.container import InputContainer
-from av.video.reformatter import Interpolation, VideoReformatter
+from av.video.reformatter import ColorPrimaries, ColorTrc, Interpolation, VideoReformatter
 from torch import Tensor
 
 from sys_core.errors import UserError
@@ -18,6 +19,9 @@ from sys_core.errors import UserError
 USUAL_RATE = Fraction(25)
 EXACT_COLOURS = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 """Without these flags, each conversion darkens a picture by a level or two."""
+HIGH_RANGE = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
+WIDE_GAMUT = (ColorPrimaries.BT2020, ColorPrimaries.SMPTE431, ColorPrimaries.SMPTE432)
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -29,13 +33,20 @@ class Frame:
 
 @contextmanager
 def opened(path: Path) -> Iterator[InputContainer]:
+    # As a file object and with no protocols, so that neither its name nor its contents can send
+    # FFmpeg to another file or an address.
+    options = {"protocol_whitelist": "none"}
+    with (
+        path.open("rb") as file,
+        av.open(file, "r", container_options=options, metadata_errors="ignore") as container,
+    ):
+        yield container
+
+
+@contextmanager
+def _readable(path: Path) -> Iterator[None]:
     try:
-        # As a file object, since FFmpeg would read a name like `http:x.mp4` as an address.
-        with (
-            path.open("rb") as file,
-            av.open(file, "r", container_options={"protocol_whitelist": "none"}) as container,
-        ):
-            yield container
+        yield
     except (av.FFmpegError, OSError) as error:
         raise UserError(f"{path} cannot be read as a video: {error.strerror}.") from error
 
@@ -48,7 +59,7 @@ class Clip:
     def __init__(self, path: Path, shown: bool = True) -> None:
         """Frames that are only tracked, and never `shown`, get quicker and rougher colours."""
         self.path, self._colours = path, EXACT_COLOURS if shown else Interpolation.BILINEAR
-        with opened(path) as container:
+        with _readable(path), opened(path) as container:
             if not container.streams.video:
                 raise UserError(f"{path} holds no video.")
             stream = container.streams.video[0]
@@ -56,27 +67,47 @@ class Clip:
             self.rate = Fraction(rate) if rate else USUAL_RATE
             self.time_base = Fraction(stream.time_base or 1 / self.rate)
             self.length = stream.frames or None
-            self.has_sound = bool(container.streams.audio)
 
     def __iter__(self) -> Iterator[Frame]:
-        with opened(self.path) as container:
+        with _readable(self.path), opened(self.path) as container:
             stream, start = container.streams.video[0], start_of(container)
             stream.thread_type = "AUTO"
             converter, last, size = VideoReformatter(), None, None
+            # AVI stores no presentation times, and FFmpeg's guesses come in the order of decoding.
+            in_order = container.format.name == "avi"
             for frame in container.decode(stream):
                 # A stream may change size midway, and its pixels need not be square.
-                size = size or (
-                    round(frame.width * (stream.sample_aspect_ratio or 1)),
-                    frame.height,
-                )
-                rgb = converter.reformat(frame, *size, "rgb24", interpolation=self._colours)
-                time = None if frame.pts is None else frame.pts * self.time_base - start
+                aspect = stream.sample_aspect_ratio or 1
+                size = size or (round(frame.width * aspect), frame.height)
+                if (stamp := frame.dts if in_order else frame.pts) and in_order and not last:
+                    start = stamp * self.time_base
+                time = None if stamp is None else stamp * self.time_base - start
                 if time is None or (last and time <= last.time):
                     time = last.time + last.duration if last else Fraction(0)
                 duration = frame.duration * self.time_base or 1 / self.rate
-                yield (last := Frame(_upright(rgb.to_ndarray(), frame), time, duration))
-        if not last:
-            raise UserError(f"{self.path} has no frames.")
+                pixels = self._rgb(frame, size, converter)
+                yield (last := Frame(_upright(pixels, frame), time, duration))
+            if not last:
+                raise UserError(f"{self.path} has no frames.")
+            entries = stream.index_entries
+            if len(entries) and entries[-1].pos + entries[-1].size > self.path.stat().st_size:
+                log.warning("%s is cut short: its picture ends at %.2f s.", self.path, last.time)
+
+    def _rgb(
+        self, frame: av.VideoFrame, size: tuple[int, int], converter: VideoReformatter
+    ) -> np.ndarray:
+        if frame.color_trc not in HIGH_RANGE and frame.color_primaries not in WIDE_GAMUT:
+            return converter.reformat(
+                frame, *size, "rgb24", interpolation=self._colours
+            ).to_ndarray()
+        # FFmpeg 8 garbles the colours that it maps straight to rgb24.
+        return converter.reformat(
+            frame,
+            *size,
+            "rgba",
+            dst_color_trc=ColorTrc.BT709,
+            dst_color_primaries=ColorPrimaries.BT709,
+        ).to_ndarray()[..., :3]
 
 
 def _upright(pixels: np.ndarray, frame: av.VideoFrame) -> Tensor:

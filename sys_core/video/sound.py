@@ -1,42 +1,68 @@
 """Carries a clip's sound into an MP4: untouched where players know its codec, else as AAC."""
 
+import logging
 from collections.abc import Iterator
 from fractions import Fraction
 
 import av
+from av.audio.stream import AudioStream
 from av.container import InputContainer, OutputContainer
 
 from sys_core.video.reading import start_of
 
 PLAYABLE = {"aac", "mp3", "ac3", "eac3", "alac"}
-AAC_RATES = {8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000}
+RATES = {16000, 22050, 24000, 32000, 44100, 48000}
+"""What an MP4 can hold in any of those codecs."""
+log = logging.getLogger(__name__)
 
 
 class Sound:
-    def __init__(self, source: InputContainer, target: OutputContainer) -> None:
-        self.source, self.target, self.track = source, target, source.streams.audio[0]
-        self.copies = self.track.codec_context.codec.canonical_name in PLAYABLE
-        if self.copies:
-            self.stream = target.add_stream_from_template(self.track)
-        else:
-            rate = self.track.rate if self.track.rate in AAC_RATES else 48000
-            layout = "mono" if self.track.channels == 1 else "stereo"
-            self.stream = target.add_stream("aac", rate, layout=layout)
-        self.packets, self.reached = self._packets(), Fraction(-1)
+    """The first track that can be read. Damaged packets are left out, as a player would."""
 
-    def _packets(self) -> Iterator[av.Packet]:
-        shift = round(start_of(self.source) / (self.track.time_base or 1))
-        for packet in self.source.demux(self.track):
-            if packet.pts is not None and packet.dts is not None:
-                packet.pts, packet.dts = packet.pts - shift, packet.dts - shift
-            if not self.copies:
-                for frame in self.track.decode(packet):
-                    yield from self.stream.encode(frame)
-            elif packet.dts is not None:
-                packet.stream = self.stream
-                yield packet
-        if not self.copies:
-            yield from self.stream.encode(None)
+    def __init__(self, source: InputContainer, target: OutputContainer) -> None:
+        self.source, self.target, self.reached = source, target, Fraction(-1)
+        self.packets: Iterator[av.Packet] = iter(())
+        track = next((t for t in source.streams.audio if t.codec_context and t.rate), None)
+        if not track:
+            if source.streams.audio:
+                log.warning("The sound of %s cannot be decoded, and is left out.", source.name)
+        elif track.codec_context.codec.canonical_name in PLAYABLE and track.rate in RATES:
+            self.packets = self._copied(track, target.add_stream_from_template(track))
+        else:
+            rate = track.rate if track.rate in RATES else 48000
+            layout = "mono" if track.channels == 1 else "stereo"
+            self.packets = self._encoded(track, target.add_stream("aac", rate, layout=layout))
+
+    def _read(self, track: AudioStream) -> Iterator[av.Packet]:
+        shift, end = round(start_of(self.source) / (track.time_base or 1)), None
+        for packet in self.source.demux(track):
+            if packet.dts is None or packet.is_corrupt:
+                continue
+            # Where recordings were joined the clock starts again; the picture runs on, too.
+            if end is not None and packet.dts - shift <= end - (packet.duration or 0):
+                shift = packet.dts - end
+            packet.pts = packet.dts = packet.dts - shift
+            end = packet.dts + (packet.duration or 1)
+            yield packet
+
+    def _copied(self, track: AudioStream, stream: AudioStream) -> Iterator[av.Packet]:
+        for packet in self._read(track):
+            packet.stream = stream
+            yield packet
+
+    def _encoded(self, track: AudioStream, stream: AudioStream) -> Iterator[av.Packet]:
+        resamplers: dict[tuple[str, str, int], av.AudioResampler] = {}
+        for packet in self._read(track):
+            try:
+                frames = track.decode(packet)
+            except av.InvalidDataError:
+                continue
+            for frame in frames:
+                if (kind := (frame.format.name, frame.layout.name, frame.rate)) not in resamplers:
+                    resamplers = {kind: av.AudioResampler("fltp", stream.layout, stream.rate)}
+                for converted in resamplers[kind].resample(frame):
+                    yield from stream.encode(converted)
+        yield from stream.encode(None)
 
     def catch_up(self, time: Fraction | float) -> None:
         """Keeping pace with the picture spares the muxer from holding either in memory."""

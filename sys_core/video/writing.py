@@ -21,6 +21,8 @@ from sys_core.video.reading import EXACT_COLOURS, USUAL_RATE, Clip, Frame, opene
 from sys_core.video.sound import Sound
 
 GIF_TICK = Fraction(1, 100)
+X264 = {"preset": "superfast", "crf": "19", "bf": "0"}
+"""With B-frames, a video that pauses near its end is read as shorter than it is."""
 log = logging.getLogger(__name__)
 
 
@@ -50,16 +52,13 @@ def _write_mp4(frames: Iterator[Frame], path: Path, like: Clip | None) -> None:
     with contextlib.ExitStack() as stack:
         options = {"movflags": "+faststart"}
         target = stack.enter_context(av.open(str(path.absolute()), "w", "mp4", options))
-        stream = target.add_stream(
-            "libx264", like.rate if like else USUAL_RATE, {"preset": "superfast", "crf": "19"}
-        )
+        stream = target.add_stream("libx264", like.rate if like else USUAL_RATE, X264)
         stream.width, stream.height = width + width % 2, height + height % 2
         stream.pix_fmt, stream.color_range = "yuv420p", ColorRange.MPEG
         stream.colorspace, stream.color_primaries = Colorspace.ITU709, ColorPrimaries.BT709
         stream.color_trc, stream.thread_type = ColorTrc.BT709, "FRAME"
         tick = stream.codec_context.time_base = like.time_base if like else 1 / USUAL_RATE
-        has_sound = like and like.has_sound
-        sound = like and has_sound and Sound(stack.enter_context(opened(like.path)), target)
+        sound = like and Sound(stack.enter_context(opened(like.path)), target)
         converter, encoder = VideoReformatter(), _Encoder(target, stream, tick)
         for frame in itertools.chain([first], frames):
             pixels = np.pad(_pixels(frame), odd, "edge") if any(map(any, odd)) else _pixels(frame)

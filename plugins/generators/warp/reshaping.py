@@ -10,7 +10,7 @@ from torch import Tensor
 from sys_core.faces.pose import mean_face
 from sys_core.faces.topology import BROWS, EYES, IRISES, LASHES, MOUTH, Opening
 
-TALLEST_REAL_EYE, LOWEST_BROW = 0.11, 0.085  # in face widths
+TALLEST_REAL_EYE, LOWEST_BROW = 0.11, 0.052  # in face widths
 
 
 def gaps(shape: Tensor, opening: Opening) -> Tensor:
@@ -90,7 +90,7 @@ def reshaped(shape: Tensor, made: Change) -> Tensor:
     target = shape + gain * change
     # A brow that sits low already must not be pushed over its eye.
     brows, lids = BROWS[0] + BROWS[1], [eye.upper[4] for eye in EYES]
-    room = (shape[lids, 1].mean() - shape[brows, 1].mean() - LOWEST_BROW).clamp_min(0.01)
+    room = (shape[lids, 1].mean() - shape[brows, 1].mean() - LOWEST_BROW).clamp_min(0.012)
     target[:, 1] -= near_brows()[:, 0] * ((target - shape)[brows, 1].mean() - room).clamp_min(0)
     for index, (opening, pull) in enumerate(zip(openings, pulls, strict=True)):
         gap = gaps(shape, opening)
