@@ -8,6 +8,7 @@ points.json, which maps each name to iBUG's 68 points.
 
 import argparse
 import json
+import tempfile
 from pathlib import Path
 from statistics import fmean
 
@@ -15,10 +16,11 @@ import torch
 
 from sys_core import FaceSet, FaceTracker
 from sys_core.commands.choosing import choose_tracker
+from sys_core.commands.stylize import stylize
 from sys_core.data import pictures_in
 from sys_core.faces.finding import find_faces
 from sys_core.faces.topology import IBUG
-from sys_core.media import read_bytes
+from sys_core.media import read_batch, read_bytes
 
 
 def found(tracker: FaceTracker, paths: list[Path]) -> str:
@@ -38,6 +40,18 @@ def errors(tracker: FaceTracker, folder: Path) -> dict[str, torch.Tensor]:
     return result
 
 
+def mask_overlap(tracker: FaceTracker, photos: Path) -> float:
+    """Intersection over union of each photo's mask and that of its copy in three other domains."""
+    overlaps = []
+    for domain in ("sketch", "engraving", "oil_painting"):
+        with tempfile.TemporaryDirectory() as folder:
+            copies = stylize(photos, Path(folder), domain=domain)
+            for pair in zip(pictures_in(photos), copies, strict=True):
+                first, second = tracker.foreground(read_batch(pair, 256)) > 0.5
+                overlaps.append(float((first & second).sum() / (first | second).sum()))
+    return fmean(overlaps)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     for option in ("--faces", "--none", "--landmarks"):
@@ -50,6 +64,8 @@ if __name__ == "__main__":
         for domain, paths in FaceSet.scan(options.faces).domains.items():
             print(f"{name}, {domain}: {found(model, list(paths))}")
         print(f"{name}, a face where there is none: {found(model, pictures_in(options.none))}")
+        if model.gives_foreground:
+            print(f"{name}, masks overlap by {mask_overlap(model, options.faces / 'photo'):.3f}")
         placed[name] = errors(model, options.landmarks)
     common = set.intersection(*map(set, placed.values()))
     for name, own in placed.items():

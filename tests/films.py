@@ -13,10 +13,10 @@ def film(path, pictures, times=None, *, rotation=0, sound=None, rate=25, tags=No
     with av.open(str(path), "w") as file:
         file.metadata.update(tags or {})
         video = file.add_stream("libx264", rate, {"crf": "10", "preset": "ultrafast"})
-        video.width, video.height = pictures[0].size
-        video.pix_fmt = "yuv444p"
-        video.color_primaries, video.color_trc = primaries, 1
-        tick = video.codec_context.time_base = Fraction(1, 1000) if times else 1 / Fraction(rate)
+        video.cctx.width, video.cctx.height = pictures[0].size
+        video.cctx.pix_fmt = "yuv444p"
+        video.cctx.color_primaries, video.cctx.color_trc = primaries, 1
+        tick = video.cctx.time_base = Fraction(1, 1000) if times else 1 / Fraction(rate)
         if rotation:
             video.set_display_rotation(rotation)
         if sound:

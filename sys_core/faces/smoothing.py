@@ -1,6 +1,6 @@
 """Steadies a face's landmarks from frame to frame, without lagging behind real motion.
 
-A change as small as the tracker's noise is averaged away, and a larger one is followed at once.
+The least changes are ignored, those of the tracker's noise averaged, and larger ones followed.
 The head, each eye and the mouth decide apart, so a blink passes while the head stands still.
 """
 
@@ -15,7 +15,7 @@ from sys_core.faces.record import Face
 from sys_core.faces.topology import BROWS, EYES, IRISES, LIPS, MOUTH, SKULL
 
 MEMORY_SECONDS = 0.4
-HEAD_NOISE, PART_NOISE = 0.009, 0.006  # in face widths
+HEAD_NOISE, PART_NOISE = 0.006, 0.004  # in face widths
 PARTS = (
     *([*eye.outline, *iris] for eye, iris in zip(EYES, IRISES, strict=True)),
     [*MOUTH.outline, *LIPS.outline],
@@ -43,7 +43,8 @@ class Smoother:
             least = 1 - math.exp(-seconds / MEMORY_SECONDS)
 
             def pace(change: Tensor, noise: float) -> Tensor:
-                return 1 - (1 - least) / (1 + (change / noise) ** 4)
+                creep, leap = (1 - 1 / (1 + (change / x) ** 4) for x in (0.35 * noise, noise))
+                return torch.maximum(least * creep, leap)
 
             moved = (head - self._head)[SKULL, :2].norm(dim=1).mean() / pose.scale
             head = self._head.lerp(head, pace(moved, HEAD_NOISE))

@@ -38,7 +38,7 @@ def opened(path: Path) -> Iterator[InputContainer]:
     options = {"protocol_whitelist": "none"}
     with (
         path.open("rb") as file,
-        av.open(file, "r", container_options=options, metadata_errors="ignore") as container,
+        av.open(file, "r", container_options=options) as container,
     ):
         yield container
 
@@ -71,7 +71,7 @@ class Clip:
     def __iter__(self) -> Iterator[Frame]:
         with _readable(self.path), opened(self.path) as container:
             stream, start = container.streams.video[0], start_of(container)
-            stream.thread_type = "AUTO"
+            stream.cctx.thread_type = "AUTO"
             converter, last, size = VideoReformatter(), None, None
             # AVI stores no presentation times, and FFmpeg's guesses come in the order of decoding.
             in_order = container.format.name == "avi"

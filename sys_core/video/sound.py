@@ -22,15 +22,15 @@ class Sound:
     def __init__(self, source: InputContainer, target: OutputContainer) -> None:
         self.source, self.target, self.reached = source, target, Fraction(-1)
         self.packets: Iterator[av.Packet] = iter(())
-        track = next((t for t in source.streams.audio if t.codec_context and t.rate), None)
+        track = next((t for t in source.streams.audio if t.cctx and t.cctx.rate), None)
         if not track:
             if source.streams.audio:
                 log.warning("The sound of %s cannot be decoded, and is left out.", source.name)
-        elif track.codec_context.codec.canonical_name in PLAYABLE and track.rate in RATES:
+        elif track.cctx.codec.canonical_name in PLAYABLE and track.cctx.rate in RATES:
             self.packets = self._copied(track, target.add_stream_from_template(track))
         else:
-            rate = track.rate if track.rate in RATES else 48000
-            layout = "mono" if track.channels == 1 else "stereo"
+            rate = track.cctx.rate if track.cctx.rate in RATES else 48000
+            layout = "mono" if track.cctx.channels == 1 else "stereo"
             self.packets = self._encoded(track, target.add_stream("aac", rate, layout=layout))
 
     def _read(self, track: AudioStream) -> Iterator[av.Packet]:
@@ -59,7 +59,9 @@ class Sound:
                 continue
             for frame in frames:
                 if (kind := (frame.format.name, frame.layout.name, frame.rate)) not in resamplers:
-                    resamplers = {kind: av.AudioResampler("fltp", stream.layout, stream.rate)}
+                    resamplers = {
+                        kind: av.AudioResampler("fltp", stream.cctx.layout, stream.cctx.rate)
+                    }
                 for converted in resamplers[kind].resample(frame):
                     yield from stream.encode(converted)
         yield from stream.encode(None)

@@ -53,11 +53,12 @@ def _write_mp4(frames: Iterator[Frame], path: Path, like: Clip | None) -> None:
         options = {"movflags": "+faststart"}
         target = stack.enter_context(av.open(str(path.absolute()), "w", "mp4", options))
         stream = target.add_stream("libx264", like.rate if like else USUAL_RATE, X264)
-        stream.width, stream.height = width + width % 2, height + height % 2
-        stream.pix_fmt, stream.color_range = "yuv420p", ColorRange.MPEG
-        stream.colorspace, stream.color_primaries = Colorspace.ITU709, ColorPrimaries.BT709
-        stream.color_trc, stream.thread_type = ColorTrc.BT709, "FRAME"
-        tick = stream.codec_context.time_base = like.time_base if like else 1 / USUAL_RATE
+        codec = stream.cctx
+        codec.width, codec.height = width + width % 2, height + height % 2
+        codec.pix_fmt, codec.color_range = "yuv420p", ColorRange.MPEG
+        codec.colorspace, codec.color_primaries = Colorspace.ITU709, ColorPrimaries.BT709
+        codec.color_trc, codec.thread_type = ColorTrc.BT709, "FRAME"
+        tick = codec.time_base = like.time_base if like else 1 / USUAL_RATE
         sound = like and Sound(stack.enter_context(opened(like.path)), target)
         converter, encoder = VideoReformatter(), _Encoder(target, stream, tick)
         for frame in itertools.chain([first], frames):
@@ -130,7 +131,7 @@ def _write_gif(frames: Iterator[Frame], path: Path) -> None:
         spool.seek(0)
         with av.open(str(path.absolute()), "w", "gif") as target:
             stream = target.add_stream("gif", 100)
-            stream.width, stream.height, stream.pix_fmt = width, height, "pal8"
+            stream.cctx.width, stream.cctx.height, stream.cctx.pix_fmt = width, height, "pal8"
             encoder = _Encoder(target, stream, GIF_TICK)
             for index, (time, end) in enumerate(
                 itertools.pairwise([*times, frame.time + frame.duration])

@@ -1,6 +1,7 @@
 """The `warp` generator: its options and its codes."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import torch
@@ -10,9 +11,10 @@ from torch.nn import functional
 
 from sys_core import INFERENCE, Animator, Code, Face, FaceTracker, Needs, Weights
 from sys_core.codes import stack
+from sys_core.faces import regions
+from sys_core.faces.crops import crop
 from sys_core.faces.finding import face_in_crop
 from sys_core.faces.pose import Pose
-from sys_core.faces.regions import as_complex
 from sys_core.faces.topology import EXPRESSIONS
 from sys_plugins.generators.warp import head, motion
 from sys_plugins.generators.warp.eyes import paint_drawn_lid, paint_eye
@@ -23,6 +25,7 @@ from sys_plugins.generators.warp.reshaping import has_drawn_eyes, reshaped
 from sys_plugins.generators.warp.turning import turned
 
 JAW = EXPRESSIONS.index("jawOpen")
+EFFORTS, CLEAR_SMILE = torch.linspace(0.85, 2.05, 7), 0.7
 
 
 class Warp(Animator):
@@ -51,8 +54,27 @@ class Warp(Animator):
         return stack([self.encode_motion(x, face_in_crop(self.tracker, x)) for x in images])
 
     def encode_portrait(self, image: Tensor, face: Face, others: Sequence[Face] = ()) -> Code:
-        image = image.cpu()
-        colours = palette_of(_pixels(image), as_complex(face.landmarks).numpy())
+        effort = self._effort_to_smile(image := image.cpu(), face)
+        return _batched(self._laid_out(image, face, others) | {"effort": effort})
+
+    def _effort_to_smile(self, image: Tensor, face: Face) -> Tensor:
+        """The least multiple of the usual smile that the tracker, shown a small copy, reads as one.
+
+        A stern or tiny mouth needs more, and so does one under a moustache.
+        """
+        place, size = regions.around(face.landmarks), self.tracker.crop_size
+        landmarks = regions.into(
+            face.landmarks, regions.nested(regions.inverse(regions.whole(size, size)), place)
+        )
+        code = self._laid_out(crop(image, place, size), replace(face, landmarks=landmarks), ())
+        smile = PRESETS["smile"].code()
+        tries = torch.stack([_draw(code | {"effort": effort}, smile) for effort in EFFORTS])
+        seen = self.tracker.expression(self.tracker.measure(tries)[0])[:, motion.SMILES].mean(1)
+        clear = seen > CLEAR_SMILE
+        return EFFORTS[clear][0] if clear.any() else EFFORTS[-1]
+
+    def _laid_out(self, image: Tensor, face: Face, others: Sequence[Face]) -> Code:
+        colours = palette_of(_pixels(image), regions.as_complex(face.landmarks).numpy())
         code: dict[str, Any] = head.lay_out(image, face, others, self.tracker) | {
             **face.pose._asdict(),
             "images": image,
@@ -61,8 +83,7 @@ class Warp(Animator):
             "expression": face.expression,
             "palette": torch.from_numpy(colours),
         }
-        code["effort"] = motion.effort_to_smile(code, face.pose, self.tracker)
-        return _batched(code)
+        return code
 
     def encode_motion(self, image: Tensor, face: Face, anchor: Face | None = None) -> Code:
         start, now = anchor or face, face.pose
@@ -86,34 +107,33 @@ class Warp(Animator):
 
     def generate(self, source: Code, reference: Code, rngs: Sequence[torch.Generator]) -> Tensor:
         frames = [
-            self._draw(
-                *({key: x[index] for key, x in code.items()} for code in (source, reference))
-            )
+            _draw(_sample(source, index), _sample(reference, index), self.strength, self.only)
             for index in range(len(rngs))
         ]
         return torch.stack(frames) if len(frames) > 1 else frames[0][None]
 
-    def _draw(self, source: Code, driver: Code) -> Tensor:
-        before = Pose(*(source[name] for name in Pose._fields))
-        is_preset = "lips" in driver
-        change = (motion.named if is_preset else motion.driven)(source, driver)
-        change = change.times(0 if self.only == "pose" else self.strength)
-        still = is_preset or self.only == "expression"
-        after = before if still else turned(before, driver, self.strength)
-        moved = head.placed(source, reshaped(source["shape"], change), before, after)
 
-        image = source["images"]
-        output = _resampled(image, head.displacement(source, moved, before, after))
-        points = [as_complex(x).numpy() for x in (source["landmarks"], moved)]
-        colours = Palette(*source["palette"].numpy())
-        scene = _pixels(output), _pixels(image), *points, colours
-        paint_mouth(*scene, float(driver["expression"][JAW]))
-        for side in (0, 1):
-            if has_drawn_eyes(source["shape"]):
-                paint_drawn_lid(scene[0], points[1], colours, side, -float(change.eyes[side]))
-            else:
-                paint_eye(*scene, side)
-        return output.clamp_(0, 1)
+def _draw(source: Code, driver: Code, strength: float = 1, only: str | None = None) -> Tensor:
+    before = Pose(*(source[name] for name in Pose._fields))
+    is_preset = "lips" in driver
+    change = (motion.named if is_preset else motion.driven)(source, driver)
+    change = change.times(0 if only == "pose" else strength)
+    still = is_preset or only == "expression"
+    after = before if still else turned(before, driver, strength)
+    moved = head.placed(source, reshaped(source["shape"], change), before, after)
+
+    image = source["images"]
+    output = _resampled(image, head.displacement(source, moved, before, after))
+    points = [regions.as_complex(x).numpy() for x in (source["landmarks"], moved)]
+    colours = Palette(*source["palette"].numpy())
+    scene = _pixels(output), _pixels(image), *points, colours
+    paint_mouth(*scene, float(driver["expression"][JAW]))
+    for side in (0, 1):
+        if has_drawn_eyes(source["shape"]):
+            paint_drawn_lid(scene[0], points[1], colours, side, -float(change.eyes[side]))
+        else:
+            paint_eye(*scene, side)
+    return output.clamp_(0, 1)
 
 
 def _resampled(image: Tensor, shifts: Tensor) -> Tensor:
@@ -132,3 +152,7 @@ def _pixels(image: Tensor) -> Any:
 
 def _batched(code: Mapping[str, Any]) -> Code:
     return {name: tensor[None] for name, tensor in code.items()}
+
+
+def _sample(code: Code, index: int) -> Code:
+    return {name: tensor[index] for name, tensor in code.items()}

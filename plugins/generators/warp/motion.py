@@ -11,14 +11,12 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
-from sys_core import Code, FaceTracker
-from sys_core.faces.pose import Pose, mean_face
+from sys_core import Code
+from sys_core.faces.pose import mean_face
 from sys_core.faces.topology import EXPRESSIONS, EYES, IRISES, MOUTH
-from sys_plugins.generators.warp.presets import PRESETS
-from sys_plugins.generators.warp.reshaping import Change, gaps, near_brows, reshaped, width_of
+from sys_plugins.generators.warp.reshaping import Change, gaps, near_brows, width_of
 
 SHAPES = Path(__file__).parents[2] / "pretrained/warp/shapes.safetensors"
-CLEAR_SMILE = 0.78
 SAME_PERSON = 0.92
 OWN_LOOK = 0.15
 """Coefficients differ by about this much between people whose faces are at rest."""
@@ -90,11 +88,3 @@ def named(source: Code, preset: Code) -> Change:
     return Change(
         mean, moves, lips if preset["undone"].any() else lips.clamp_min(0), preset["eyes"]
     )
-
-
-def effort_to_smile(source: Code, pose: Pose, tracker: FaceTracker) -> Tensor:
-    """The least multiple of the usual smile that reads as one: a stern or tiny mouth needs more."""
-    efforts, smile = torch.linspace(0.85, 1.75, 7), PRESETS["smile"].code()
-    tries = [reshaped(source["shape"], named(source | {"effort": x}, smile)) for x in efforts]
-    reads = tracker.expression(pose.apply(torch.stack(tries)))[:, SMILES].mean(1) > CLEAR_SMILE
-    return efforts[reads][0] if reads.any() else efforts[-1]

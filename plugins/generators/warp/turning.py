@@ -28,7 +28,10 @@ def turned(pose: Pose, driver: Code, strength: float) -> Pose:
     turn = torch.from_numpy(
         Rotation.from_matrix((driver["rotation"] @ start.T).numpy()).as_rotvec()
     )
-    turn = _limited(strength * TURN_GAINS * turn.float(), TURN_LIMITS)
+    # The nearer a portrait is to a profile, the less of its face there is to turn into view.
+    room = ((65 - pose.degrees()[0].abs()) / 42).clamp(0.15, 1)
+    limits = TURN_LIMITS * torch.stack([room.sqrt(), room, torch.ones(())])
+    turn = _limited(strength * TURN_GAINS * turn.float(), limits)
     rotation = torch.from_numpy(Rotation.from_rotvec(turn.numpy()).as_matrix()).float()
     return Pose(
         rotation @ pose.rotation,

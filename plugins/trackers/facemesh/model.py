@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sys_core import (
+    INFERENCE,
     TRAINING,
     Batch,
     FaceSet,
@@ -19,7 +20,7 @@ from sys_core import (
     Weights,
 )
 from sys_core.faces import resize
-from sys_core.faces.pose import Pose, mean_face
+from sys_core.faces.pose import Pose, mean_face, mirror_order
 from sys_core.faces.regions import lattice
 from sys_core.faces.topology import EXPRESSIONS, POINTS
 from sys_plugins.networks.blazeface import likely_faces
@@ -53,13 +54,14 @@ class FaceMesh(FaceTracker, Trainable):
         recolour: Annotated[float, Field(ge=0, le=1), TRAINING] = 0.4,
         presence_weight: LossWeight = 0.3,
         motion_weight: LossWeight = 1.0,
+        mirror: Annotated[bool, INFERENCE] = True,
     ) -> None:
         super().__init__()
         self.teacher, self.rough_teacher, self.augmenter = teacher, rough_teacher, augmenter
         self.wheel, self.photos, self.rough = wheel, photos, rough
         self.restyled, self.toons = restyled, toons
         self.recolour, self.presence_weight = recolour, presence_weight
-        self.motion_weight = motion_weight
+        self.motion_weight, self.mirror = motion_weight, mirror
         self.detector, self.mesh, self.segmenter = Detector(), mesh.Mesh(), Segmenter()
         self.coefficients = nn.Sequential(
             nn.Linear(2 * POINTS + 2, 192),
@@ -86,6 +88,10 @@ class FaceMesh(FaceTracker, Trainable):
 
     def measure(self, crops: Tensor) -> tuple[Tensor, Tensor]:
         landmarks, _, logits = self._run(self.mesh, crops)
+        if self.mirror:  # the two readings err apart, most of all in pitch
+            other, _, more = self._run(self.mesh, crops.flip(3))
+            landmarks = (landmarks + other[:, mirror_order()] * torch.tensor([-1, 1, 1])) / 2
+            logits = (logits + more) / 2
         return landmarks, logits.sigmoid()
 
     def expression(self, landmarks: Tensor) -> Tensor:
