@@ -165,3 +165,9 @@ def test_bad_videos_leave_no_output(sys_run):
         sys_run("retarget", CALM, "--driver", name, "-o", "out/a.mp4").refused(name, words)
         sys_run("stylize", name, "--domain", "sketch", "-o", "out/a.gif").refused(name, words)
     assert not list(Path().glob("out/*"))
+
+
+def test_a_tossed_head_is_no_cut(tracker, shared):
+    follower = Follower(tracker)
+    assert all(seen.face for seen in follower(Clip(shared / "data/videos/styletalk_06/00.mp4")))
+    assert follower.cuts == []

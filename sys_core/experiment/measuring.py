@@ -98,7 +98,7 @@ def timing(gallery: Gallery, pairs: Sequence[Pair]) -> dict[str, Any]:
     return summarize({"all": sample}, lambda rows, _: float(rows.mean())) | {
         "domains": {},
         "title": "Seconds",
-        "network": f"{gallery.runtime.device}, {gallery.runtime.precision}",
+        "network": gallery.runtime.device,
         "lower_is_better": True,
         "minimum": 1,
         "meaning": "Time for a picture, with each source and reference encoded once for all pairs.",

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from sys_core.faces import finding, regions
+from sys_core.faces import crops, finding, regions
 from sys_core.faces.record import Face
 from sys_core.faces.smoothing import Smoother
 from sys_core.faces.topology import NOSE, OVAL, SKULL
@@ -24,6 +24,8 @@ DRIFT = 0.12
 OTHER_SCENE = 0.1
 """The mean change of a thumbnail after which faces are looked for afresh."""
 CUT, LEAP = 5e-4, 0.6
+OTHER_LOOK = 0.045
+"""The median difference of two aligned faces' thumbnails, above which they may be two people."""
 BONES = sorted({*SKULL, *NOSE, *OVAL[:11], *OVAL[26:]})
 SEARCH_EVERY_SECONDS = 1
 
@@ -37,7 +39,7 @@ class Sighting:
 
 
 class _Seen(NamedTuple):
-    time: Fraction
+    frame: Frame
     scene: Tensor
     place: Tensor
     shape: Tensor
@@ -90,12 +92,12 @@ class Follower:
                 sightings.append(Sighting(frame, None))
                 continue
             now = _Seen(
-                frame.time, scene, regions.around(face.landmarks), face.pose.remove(face.landmarks)
+                frame, scene, regions.around(face.landmarks), face.pose.remove(face.landmarks)
             )
             if cut := self._is_cut(now, change):
                 self._smoother = Smoother()
                 self.cuts += [frame.time] if self._last else []
-            seconds = float(frame.time - self._last.time) if self._last else 0
+            seconds = float(frame.time - self._last.frame.time) if self._last else 0
             steady = Face(self._smoother(face, seconds), face.score)
             sightings.append(Sighting(frame, steady, cut))
             self._lost, self._last = False, now
@@ -110,7 +112,11 @@ class Follower:
         jump = float((now.shape - self._last.shape)[BONES].norm(dim=1).mean()) * change
         if self._lost:
             return jump > 3 * CUT
-        return jump > CUT or bool(finding.apart(now.place, self._last.place) > LEAP)
+        if (leapt := bool(finding.apart(now.place, self._last.place) > LEAP)) or jump <= CUT:
+            return leapt
+        # A tossed head changes both as well, but looks the same once it is aligned.
+        first, second = (crops.crop(x.frame.image, x.place, 12) for x in (now, self._last))
+        return bool((first - second).abs().median() > OTHER_LOOK)
 
     def _measure(self, frames: Sequence[Frame]) -> list[Face]:
         assert self._last
