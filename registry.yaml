@@ -20,10 +20,38 @@
   default_for: [retarget]
 
 - kind: generator
+  name: sd_controlnet
+  target: sys_plugins.generators.sd_controlnet.model:SdControlNet
+  summary: StyleYourSmile's generator, a ControlNet and LoRA on a diffusion base.
+  weights: shipped for the base pocket, and facebook/dinov2-small
+  terms: shipped weights for research use only; DINOv2 Apache-2.0; a base has its own
+  shipped: sd_controlnet/model.safetensors
+  slots: {identity: arcface, style: clip, tracker: facemesh}
+  presets:
+    base:
+      pocket:
+        identity: dinov2
+        style: dinov2
+        guide: warp
+        lora_kernels: true
+        lora_rank: 8
+        condition_widths: [8, 16, 32, 64]
+        feature_weight: 3
+        unstyled: 0.3
+        muon: true
+
+- kind: generator
   name: still
   target: sys_plugins.generators.still:Still
   summary: Leaves the source as it is; the floor of a retargeting table.
   default_for: [retarget floor]
+
+- kind: base
+  name: pocket
+  target: sys_plugins.bases.pocket.model:Pocket
+  summary: A small latent diffusion base, 256 px; `base=pocket` names the shipped one.
+  weights: shipped, as a diffusers folder
+  terms: research use only
 
 - kind: tracker
   name: facemesh
@@ -49,6 +77,14 @@
   weights: an insightface pack
   terms: insightface packs are non-commercial
   extra: insightface
+
+- kind: style_transfer
+  name: styleinject
+  target: sys_plugins.style_transfer.styleinject:StyleInject
+  summary: Injects a style's keys and values into a diffusion base; needs no training.
+  weights: stable-diffusion-v1-5/stable-diffusion-v1-5, or the shipped pocket
+  terms: CreativeML OpenRAIL-M; pocket for research use only
+  default_for: [augment]
 
 - kind: style_transfer
   name: adain
@@ -123,6 +159,12 @@
   target: sys_plugins.metrics.distribution:Fid
   summary: Fréchet distance from a domain's real pictures.
   slots: {encoder: inception}
+
+- kind: metric
+  name: artfid
+  target: sys_plugins.metrics.distribution:ArtFid
+  summary: Content kept and style gained, as one figure.
+  slots: {encoder: inception, content: lpips}
 
 - kind: metric
   name: kid

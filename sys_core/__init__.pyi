@@ -5,6 +5,7 @@ from .interfaces import Animator as Animator
 from .interfaces import Batch as Batch
 from .interfaces import Borrowed as Borrowed
 from .interfaces import Code as Code
+from .interfaces import DiffusionBase as DiffusionBase
 from .interfaces import DistributionMetric as DistributionMetric
 from .interfaces import FaceTracker as FaceTracker
 from .interfaces import Generator as Generator
@@ -16,6 +17,7 @@ from .interfaces import StyleTransfer as StyleTransfer
 from .interfaces import Trainable as Trainable
 from .options import INFERENCE as INFERENCE
 from .options import TRAINING as TRAINING
+from .options import Folder as Folder
 from .options import Needs as Needs
 from .registry import Component as Component
 from .registry import hookimpl as hookimpl

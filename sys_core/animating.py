@@ -50,6 +50,7 @@ class Portrait:
 
 class _ThroughCrops(Animator):
     reach = 1.5
+    size: int
 
     def __init__(self, generator: Generator, size: int, runtime: Runtime) -> None:
         super().__init__()

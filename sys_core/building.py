@@ -31,6 +31,7 @@ class Builder:
             part = self.fresh(spec)
             if spec.checkpoint:
                 _load(part, spec.checkpoint)
+            part.fingerprint = key
             self._built[key] = part.eval().requires_grad_(False)
         return self._built[key]
 

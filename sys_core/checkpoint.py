@@ -71,7 +71,8 @@ class Signature(BaseModel):
             if counts(key) and value != self.options.get(key, value):
                 return f"{key} is {value}, not {self.options[key]}"
         if not self.builds_on_the_files_of(spec):
-            return "weight file is another one"
+            folders = [key for key, value in spec.options.items() if value in _folders(spec)]
+            return f"{folders[0]} has other weights" if folders else "weight file is another one"
         for slot in filter(counts, spec.parts):
             if difference := self.slot_difference(slot, spec.parts[slot]):
                 return difference
@@ -91,12 +92,17 @@ class Signature(BaseModel):
 
 def _portable_options(spec: Spec) -> dict[str, Any]:
     """Without inference options, and with files by name alone, so that a model can move."""
-    paths = [weights.file for weights in spec.needs]
+    paths = [*(weights.file for weights in spec.needs), *_folders(spec)]
     return {
         key: Path(value).name if value in paths else value
         for key, value in spec.options.items()
         if spec.roles[key] != Role.INFERENCE
     }
+
+
+def _folders(spec: Spec) -> list[str]:
+    files = (Path(weights.file) for weights in spec.needs)
+    return [str(file.parent) for file in files if file.is_absolute()]
 
 
 def _files(spec: Spec) -> list[str]:

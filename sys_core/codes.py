@@ -1,6 +1,10 @@
 """Encode once: what a network made of a picture is kept, within a byte limit."""
 
+import functools
 import hashlib
+import mmap
+import shutil
+import tempfile
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,15 +13,58 @@ import torch
 from cachetools import LRUCache
 from torch import Tensor
 
-from sys_core.interfaces import Code, Style
+from sys_core.interfaces import Code, Generator, Style
+from sys_core.storage import cache_folder
+
+DISK_BYTES, DISK_FILES = 16 << 30, 200
+"""Limits on the large codes that wait on disk; they also take at most half of what is free."""
 
 
-def _cache(limit_bytes: int) -> LRUCache[Any, Code]:
-    return LRUCache(limit_bytes, lambda code: sum(tensor.nbytes for tensor in code.values()))
+def _cache(limit_bytes: int, least: int = 0) -> LRUCache[Any, Code]:
+    return LRUCache(limit_bytes, lambda code: max(least, sum(x.nbytes for x in code.values())))
 
 
 # Apart, so that a few feature maps cannot push out thousands of vectors.
 _codes, _vectors = _cache(192 << 20), _cache(128 << 20)
+
+
+@functools.cache
+def _large_codes() -> LRUCache[Any, Code]:
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    limit = min(DISK_BYTES, shutil.disk_usage(cache_folder()).free // 2)
+    return _cache(limit, limit // DISK_FILES)
+
+
+def _on_disk(code: Code) -> Code:
+    """The same tensors, mapped from a nameless file that goes with them, even in a crash."""
+    places = {}
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryFile(dir=cache_folder()) as file:
+        for name, tensor in code.items():
+            places[name] = file.seek(-file.tell() % 64, 1)
+            file.write(tensor.cpu().flatten().contiguous().view(torch.uint8).numpy().data)
+        file.flush()
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+    return {
+        name: torch.frombuffer(mapped, dtype=x.dtype, count=x.numel(), offset=places[name]).view(
+            x.shape
+        )
+        for name, x in code.items()
+    }
+
+
+def generate_from(
+    generator: Generator, sources: Tensor, references: Tensor, rngs: Sequence[torch.Generator]
+) -> Tensor:
+    """Encodes only the pictures that the generator has not met."""
+
+    def encoded(method: Callable[[Tensor], Code], images: Tensor) -> Code:
+        if generator.has_large_codes:
+            return _through(_large_codes(), method, images, _on_disk)
+        return encode_once(method, images)
+
+    source = encoded(generator.encode_source, sources)
+    return generator.generate(source, encoded(generator.encode_reference, references), rngs)
 
 
 def stack(codes: Sequence[Code]) -> Code:
@@ -54,4 +101,5 @@ def _through(
             if cache.getsizeof(code) <= cache.maxsize:
                 cache[key] = code
         codes.append(code)
-    return stack(codes)
+    # A large code is not copied; a generator that has them must leave them as they are.
+    return codes[0] if keep is _on_disk and len(codes) == 1 else stack(codes)

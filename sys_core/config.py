@@ -17,7 +17,14 @@ from sys_core.settings import LAYER_KEYS
 
 FORMAT = 1
 MOST_ROWS = 1000
-PATH_KEYS = ("data.root", "data.real", "train.data", "train.init")
+PATH_KEYS = (
+    "data.root",
+    "data.real",
+    "train.data",
+    "train.init",
+    "data.augment.styles",
+    "train.augment.styles",
+)
 INIT_WORDS = ("shipped", "scratch")
 
 Tree = dict[str, Any]

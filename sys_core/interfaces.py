@@ -2,7 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import torch
@@ -27,6 +28,9 @@ class Part(Borrowed, ABC):
 
     label: str = ""
     """The network's name as a table's heading should give it."""
+
+    fingerprint: str = ""
+    """Once built and frozen: a digest of its options, weights and code, for keys of caches."""
 
     takes_autocast: ClassVar[bool] = True
     """False if it must run in fp32. Geometry must: bf16 cannot hold a place to within a pixel."""
@@ -54,6 +58,10 @@ class Trainable(Part):
     def prepare(self, faces: FaceSet, rng: torch.Generator) -> None:
         """Fits what depends on the data, before starting weights load over it."""
 
+    def optimizer(self, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
+        """Its state must be tensors: `step`, and others of their parameter's shape."""
+        return torch.optim.Adam(parameters, betas=self.betas, foreach=True)
+
     @abstractmethod
     def batch(self, faces: FaceSet, size: int, rng: torch.Generator) -> Batch:
         """Draws one step's data. Exact resuming needs all chance to come from `rng`."""
@@ -61,6 +69,16 @@ class Trainable(Part):
     @abstractmethod
     def loss(self, batch: Batch, step: int, rng: torch.Generator) -> dict[str, Tensor]:
         """Named, weighted scalar terms, whose sum is minimised."""
+
+
+class DiffusionBase(Trainable):
+    """What `sys-run train` fits for diffusion plugins to build on. They read its folder alone."""
+
+    kind: ClassVar[str] = "base"
+
+    @abstractmethod
+    def publish(self, folder: Path) -> None:
+        """Writes it in the folder layout of diffusers."""
 
 
 class Style(NamedTuple):
@@ -147,6 +165,12 @@ class Generator(Part):
     takes_any_scale: ClassVar[bool] = True
     """False if it only works on faces of the size that it was trained at."""
 
+    size: int | None = None
+    """The side of the pictures that it is made for, if its training does not say."""
+
+    has_large_codes: ClassVar[bool] = False
+    """True if codes cost much and would not fit in memory. They then wait on disk, one a call."""
+
     def encode_source(self, images: Tensor) -> Code:
         return {"images": images}
 
@@ -209,6 +233,9 @@ class Metric(Part):
     takes_truth: ClassVar[bool] = False
     """Whether it compares pixels with `source`. Retargeting then gives it the true picture there,
     and only the self pairs, which have one."""
+
+    takes_unstyled: ClassVar[bool] = False
+    """Whether that true picture is to be the frame as it was before `augment`."""
 
     minimum: int = 1
     """A domain with fewer measured pictures gets no value."""

@@ -25,3 +25,10 @@ class Needs:
     """What a slot asks of its encoder: `Needs("gradients")` requires `gives_gradients`."""
 
     ability: str
+
+
+@dataclass(frozen=True)
+class Folder:
+    """A name that may be a folder, if it `holds` this file; it is looked for beside the config."""
+
+    holds: str

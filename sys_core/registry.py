@@ -31,10 +31,13 @@ class Component:
     """The path of a checkpoint that comes with the plugin."""
     slots: Mapping[str, Any] = field(default_factory=dict)
     """The component in each slot, unless a config names another."""
+    presets: Mapping[str, Mapping[str, Mapping[str, Any]]] = field(default_factory=dict)
+    """Other defaults for options and slots, which hold while an option has a certain value."""
     default_for: Sequence[str] = ()
     """The tasks that use it when a config names no model, or no metrics.
 
-    `faces` marks the usual tracker, and `TASK floor` a row that every table of that task gets.
+    `faces` marks the usual tracker, `augment` the usual augmenter, and `TASK floor` a row that
+    every table of that task gets.
     """
     extra: str | None = None
     """The optional dependencies that it needs."""

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import os
 import pkgutil
 import sys
 from collections.abc import Mapping, Sequence
@@ -13,7 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from sys_core import checkpoint, interfaces, registry
 from sys_core.errors import UserError, about, suggest
 from sys_core.hashing import file_digest
-from sys_core.options import Needs, Role
+from sys_core.options import Folder, Needs, Role
 from sys_core.sources import files_behind
 from sys_core.spec import Spec
 
@@ -26,6 +27,7 @@ INTERFACES = {
         interfaces.StyleEncoder,
         interfaces.FaceTracker,
         interfaces.Metric,
+        interfaces.DiffusionBase,
     )
 }
 
@@ -47,6 +49,15 @@ class Option:
     @property
     def abilities(self) -> list[str]:
         return [mark.ability for mark in self._split()[1] if isinstance(mark, Needs)]
+
+    def anchored(self, value: Any, folder: Path) -> Any:
+        """The whole path, if the value names a folder beside the config or in the working one."""
+        marks = [m for t in (self.annotation, *self.types) for m in getattr(t, "__metadata__", ())]
+        for mark in (m for m in marks if isinstance(m, Folder) and isinstance(value, str)):
+            for place in (folder, Path.cwd()):
+                if ((path := place / Path(value).expanduser()) / mark.holds).is_file():
+                    return os.path.normpath(path.absolute())
+        return value
 
     @property
     def types(self) -> tuple[Any, ...]:
@@ -105,16 +116,20 @@ def resolve(kinds: Sequence[str], node: Any, where: str, folder: Path, default: 
     if record and record.component.type != name:
         raise UserError(f"{where}: {path} holds {record.component.type}, not {name}.")
     recorded = record.component.config(path) if record and path else {}
+    defaults = {key: option.default for key, option in known.items() if not option.kinds}
+    defaults |= component.slots
+    for key, presets in component.presets.items():
+        defaults |= presets.get(str((defaults | recorded | given)[key]), {})
     options: dict[str, Any] = {}
     parts: dict[str, Spec | None] = {}
     for key, option in known.items():
         if not option.kinds:
-            value = given.get(key, recorded.get(key, option.default))
+            value = option.anchored((defaults | recorded | given)[key], folder)
             options[key] = _checked(option, value, f"{where}.{key}")
         elif record and option.role == Role.TRAINING and key not in given:
             parts[key] = None
         else:
-            usual = recorded.get(key, component.slots.get(key))
+            usual = recorded.get(key, defaults.get(key))
             part = given.get(key, usual)
             if isinstance(usual, dict) and part == usual.get("type") and record:
                 part = usual

@@ -31,6 +31,8 @@ class Section(BaseModel):
         except ValidationError as error:
             first = error.errors()[0]
             key = ".".join(map(str, first["loc"]))
+            if first["type"] == "missing":
+                raise UserError(f"{key} is required.") from error
             if first["type"] != "extra_forbidden":
                 raise UserError(f"{key} is {first['input']!r}. {first['msg']}.") from error
             valid = cls._keys_at(first["loc"][:-1])
@@ -60,7 +62,19 @@ class Schedule(Section):
     ema: float = Field(default=0.99, ge=0, lt=1)
 
 
+class Augment(Section):
+    styles: str
+    model: Any = None
+    tracker: Any = None
+
+
+class TrainAugment(Augment):
+    frames: PositiveInt | None = None
+    per_clip: PositiveInt | None = None
+
+
 class Train(Schedule):
+    augment: TrainAugment | None = None
     data: str | None = None
     extra: dict[str, str] = {}
     init: str = "shipped"
@@ -77,6 +91,7 @@ class Data(Section):
     references: PositiveInt = 1
     clips: PositiveInt = 3
     frames: PositiveInt = 10
+    augment: Augment | None = None
     holdout: float = Field(default=0.2, gt=0, lt=1)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 import yaml
+from bases import save_stable_diffusion
 from hypothesis import settings
 from PIL import Image
 from torch import nn
@@ -22,6 +23,18 @@ SHARED = ROOT.parent / "shared"
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--full-size", action="store_true", help="diffusion tests at Stable Diffusion 1.5's size"
+    )
+
+
+@pytest.fixture(scope="session")
+def sd_folder(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bases") / "seeded"
+    return save_stable_diffusion(folder, request.config.getoption("--full-size"))
 
 
 @pytest.fixture(autouse=True)

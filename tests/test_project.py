@@ -81,7 +81,9 @@ def test_facemeshs_recipes_are_what_its_weights_record():
 
 
 def test_the_shipped_weights_are_within_their_budget():
-    assert sum(path.stat().st_size for path in ROOT.glob("plugins/pretrained/*/*")) < 55e6
+    assert sum(path.stat().st_size for path in ROOT.glob("plugins/pretrained/**/*")) < 55e6
+    diffusion = [ROOT / "plugins/pretrained" / name for name in ("pocket", "sd_controlnet")]
+    assert sum(path.stat().st_size for folder in diffusion for path in folder.rglob("*")) < 25e6
 
 
 def test_a_wheel_holds_every_module_the_registry_and_the_weights(tmp_path):

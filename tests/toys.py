@@ -10,6 +10,7 @@ from sys_core import (
     INFERENCE,
     TRAINING,
     Generator,
+    IdentityEncoder,
     Metric,
     Style,
     StyleEncoder,
@@ -48,6 +49,39 @@ class Colour(StyleEncoder):
 
     def style(self, images):
         return Style(images.mean((2, 3)))
+
+
+class Patches(StyleEncoder, IdentityEncoder):
+    label = "Patches"
+    width = 3
+    gives_tokens = True
+
+    def __init__(self, *, side: int = 4):
+        super().__init__()
+        self.side = side
+
+    def style(self, images):
+        tokens = nn.functional.adaptive_avg_pool2d(images, self.side).flatten(2).mT
+        return Style(tokens.mean(1), tokens)
+
+    def identity(self, faces):
+        return nn.functional.normalize(faces.mean((2, 3)))
+
+
+class Bulky(Generator):
+    has_large_codes = True
+
+    def __init__(self):
+        super().__init__()
+
+    def encode_source(self, images):
+        calls["encoded"] += 1
+        return {"flag": torch.ones(1, 3, dtype=torch.bool), "images": images.half()}
+
+    encode_reference = encode_source
+
+    def generate(self, source, reference, rngs):
+        return (source["images"] + reference["images"]).float() / 2
 
 
 class Learned(DomainClassifier):

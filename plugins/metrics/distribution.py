@@ -1,4 +1,4 @@
-"""FID and KID, on any style encoder's vectors."""
+"""FID, KID and ArtFID, on any style encoder's vectors."""
 
 import math
 from typing import Annotated
@@ -7,7 +7,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from sys_core import DistributionMetric, StyleEncoder
+from sys_core import DistributionMetric, Metric, StyleEncoder
 from sys_core.codes import vectors_once
 
 
@@ -65,6 +65,36 @@ class Fid(_FeatureDistance):
     def reduce(self, rows: Tensor, real: Tensor | None) -> float:
         assert real is not None
         return frechet_distance(rows.double(), real.double())
+
+
+class ArtFid(_FeatureDistance):
+    """(1 + LPIPS)(1 + FID), Wright and Ommer, 2022. A row is the first, then the features."""
+
+    title = "ArtFID"
+    meaning = (
+        "(1 + distance from the unstyled content)(1 + FID to the style's pictures), with the "
+        "networks named and not ArtFID's own. Compare it only within this table."
+    )
+    takes_truth = takes_unstyled = True
+
+    def __init__(
+        self,
+        *,
+        encoder: StyleEncoder,
+        content: Metric,
+        minimum: Annotated[int, Field(ge=2)] = 20,
+    ) -> None:
+        super().__init__(encoder, minimum)
+        self.content, self.label = content, f"{encoder.label}, {content.label or content.title}"
+
+    def measure(self, output: Tensor, source: Tensor, reference: Tensor) -> Tensor:
+        distance = self.content.measure(output, source, reference)
+        return torch.cat([distance[:, None], self.features(output)], 1)
+
+    def reduce(self, rows: Tensor, real: Tensor | None) -> float:
+        assert real is not None
+        style = frechet_distance(rows[:, 1:].double(), real.double())
+        return (1 + float(rows[:, 0].mean())) * (1 + style)
 
 
 class Kid(_FeatureDistance):

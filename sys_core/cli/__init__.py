@@ -16,6 +16,7 @@ usage: sys-run EXPERIMENT.yaml [key=value ...] [--out DIR] [--dry-run]
        sys-run retarget PORTRAIT (--driver PICTURE_OR_VIDEO | --expression NAME) [...] -o OUT
        sys-run faces INPUT [--json] [-o OVERLAY]
        sys-run prepare FOLDER -o DATA_SET
+       sys-run augment DATA_SET --styles FOLDER [--with MODEL] [key=value ...] -o OUT
        sys-run train [EXPERIMENT.yaml] [key=value ...] [--out DIR] [--dry-run]
        sys-run list [--json]
 
@@ -91,6 +92,7 @@ COMMANDS: dict[str, Callable[[Sequence[str]], int]] = {
     "retarget": media.retarget_command,
     "faces": media.faces_command,
     "prepare": media.prepare_command,
+    "augment": media.augment_command,
     "train": lambda arguments: _experiment(arguments, measure=False),
     "list": _list,
 }

@@ -51,6 +51,13 @@ def _box(text: str) -> tuple[float, ...]:
     return tuple(map(float, text.split(",")))
 
 
+def _shard(text: str) -> tuple[int, int]:
+    index, _, count = text.partition("/")
+    if not (index.isdecimal() and count.isdecimal()):
+        raise argparse.ArgumentTypeError(f"{text} is not a shard such as 1/4")
+    return int(index), int(count)
+
+
 def stylize_command(arguments: Sequence[str]) -> int:
     parser = _media_parser(
         "stylize", "Restyles a face and all around it.", "a picture, a video or a folder", "model"
@@ -159,4 +166,44 @@ def prepare_command(arguments: Sequence[str]) -> int:
         force=options.force,
     )
     print(options.out)
+    return 0
+
+
+def augment_command(arguments: Sequence[str]) -> int:
+    parser = _media_parser(
+        "augment", "Restyles a data set's frames.", "a folder that `prepare` wrote", "model"
+    )
+    parser.add_argument("--styles", type=_path, required=True, help="a picture, or a folder")
+    parser.add_argument("--frames", type=_count, metavar="N", help="at most N frames a clip")
+    parser.add_argument("--per-clip", type=_count, metavar="N", help="only N of the styles a clip")
+    parser.add_argument("--size", type=_count, help="in pixels (that of the first frame)")
+    parser.add_argument(
+        "--shard",
+        type=_shard,
+        default=(1, 1),
+        metavar="I/N",
+        help="the Ith of N parts of the clips",
+    )
+    parser.add_argument("--dry-run", action="store_true", help="only estimate time and disk")
+    parser.add_argument("-o", "--out", type=_path, required=True, help="a folder")
+    options = parser.parse_intermixed_args(arguments)
+
+    from sys_core.commands.augment import augment
+    from sys_core.config import parse_overrides
+
+    yields = augment(
+        options.input,
+        options.out,
+        styles=options.styles,
+        model=options.plugin,
+        overrides=parse_overrides(options.overrides),
+        size=options.size,
+        frames=options.frames,
+        per_clip=options.per_clip,
+        shard=options.shard,
+        dry_run=options.dry_run,
+        force=options.force,
+    )
+    for style, (kept, tried) in yields.items():
+        print(f"{style}: kept {kept} of {tried} frames ({kept / tried:.0%})")
     return 0

@@ -6,11 +6,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from sys_core import checkpoint, device, matching, registry
+from sys_core import checkpoint, device, matching
 from sys_core.building import Builder
 from sys_core.config import merge
 from sys_core.errors import UserError
-from sys_core.experiment.plan import check, check_model
+from sys_core.experiment.plan import check_model, check_tracker
 from sys_core.faces.regions import STANDARD_SIZE
 from sys_core.interfaces import FaceTracker
 from sys_core.settings import Machine
@@ -84,8 +84,7 @@ def _split(name: str | None, overrides: Overrides, prefix: str) -> tuple[Machine
 
 
 def _tracker(node: Any) -> Spec:
-    default = next(iter(registry.defaults(["tracker"], "faces")), None)
-    return _ready(check(["tracker"], node, "tracker", Path.cwd(), default))
+    return _ready(check_tracker(node, Path.cwd()))
 
 
 def _ready(spec: Spec) -> Spec:

@@ -53,7 +53,8 @@ def retarget(
     clip = Clip(driver, shown=False) if driver and is_video(driver) else None
     suffixes = VIDEO_OUTPUTS if clip else PICTURE_OUTPUTS + (() if driver else VIDEO_OUTPUTS)
     outputs = claim_outputs(source, inputs, out, lambda _: suffixes, [driver], force)
-    animator = as_animator(tools.build(spec), crop_size(spec), tools.runtime)
+    generator = tools.build(spec)
+    animator = as_animator(generator, generator.size or crop_size(spec), tools.runtime)
     if expression is not None and expression not in animator.expressions:
         remedy = (
             suggest(expression, animator.expressions) if animator.expressions else "Use --driver."

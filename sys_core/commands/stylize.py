@@ -93,7 +93,8 @@ class _Painter:
         self, spec: Spec, tools: Tools, look: Path | Code, crop: bool, strength: float
     ) -> None:
         self.tools, self.crop, self.strength = tools, crop, strength
-        self.generator, self.size = as_generator(tools.build(spec)), crop_size(spec)
+        self.generator = as_generator(tools.build(spec))
+        self.size = self.generator.size or crop_size(spec)
         device = tools.runtime.device
         if isinstance(look, Path):
             with tools.runtime.autocast():

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,7 +11,7 @@ import torch
 from tqdm import tqdm
 
 from sys_core.building import Builder, as_generator
-from sys_core.codes import encode_once
+from sys_core.codes import generate_from
 from sys_core.device import Runtime
 from sys_core.experiment.protocol import Pair
 from sys_core.hashing import digest, seed_for
@@ -50,15 +51,18 @@ class Gallery:
             return
         device = self.runtime.device
         generator = as_generator(Builder(device)(self.model))
-        for batch in batches(missing, self.runtime.batch_size, f"{title}: generating"):
+        step = 1 if generator.has_large_codes else self.runtime.batch_size
+        if generator.has_large_codes:
+            # The side with more pictures passes by once, so only the other's codes must stay.
+            sides = (attrgetter("source"), attrgetter("reference"))
+            missing.sort(key=max(sides, key=lambda side: len(set(map(side, missing)))))
+        for batch in batches(missing, step, f"{title}: generating"):
             sources = read_batch([pair.source for pair in batch], self.size).to(device)
             references = read_batch([pair.reference for pair in batch], self.size).to(device)
             rngs = [torch.Generator().manual_seed(seed_for(self.seed, pair.id)) for pair in batch]
             started = time.perf_counter()
             with self.runtime.autocast():
-                source = encode_once(generator.encode_source, sources)
-                reference = encode_once(generator.encode_reference, references)
-                outputs = generator.generate(source, reference, rngs)
+                outputs = generate_from(generator, sources, references, rngs)
             self.runtime.wait()
             seconds = (time.perf_counter() - started) / len(batch)
             if outputs.shape != sources.shape:

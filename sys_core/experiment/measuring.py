@@ -1,12 +1,14 @@
 """Measures a row's stored pictures. Metrics always run in full precision."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from sys_core.building import Builder
+from sys_core.clips import unstyled
 from sys_core.experiment.generating import Gallery, batches
 from sys_core.experiment.protocol import Pair, Protocol
 from sys_core.experiment.statistics import Sample, summarize
@@ -42,7 +44,11 @@ def measure(
     def compute() -> dict[str, Any]:
         metric: Metric = build(spec)
         step, label = gallery.runtime.batch_size, f"{title}: {spec.name}"
-        wants_truth = metric.takes_truth and protocol.by_subject
+
+        def compared(pair: Pair) -> Path:
+            if not (metric.takes_truth and protocol.by_subject):
+                return pair.source
+            return unstyled(pair.reference) if metric.takes_unstyled else pair.reference
 
         def load(paths: Sequence[Any]) -> Tensor:
             return read_batch(paths, gallery.size).to(build.device)
@@ -50,7 +56,7 @@ def measure(
         rows = [
             metric.measure(
                 load([gallery.path(pair) for pair in batch]),
-                load([pair.reference if wants_truth else pair.source for pair in batch]),
+                load([compared(pair) for pair in batch]),
                 load([pair.reference for pair in batch]),
             )
             for batch in batches(protocol.pairs, step, label)

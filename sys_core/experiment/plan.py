@@ -3,11 +3,12 @@
 import dataclasses
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from sys_core import matching, registry
+from sys_core.augmenting import Augmenter, read_styles
 from sys_core.config import RowConfig, read_rows
 from sys_core.data import FaceSet
 from sys_core.errors import UserError, about
@@ -15,7 +16,7 @@ from sys_core.experiment import protocol as protocols
 from sys_core.experiment import subjects
 from sys_core.hashing import digest
 from sys_core.pictures import open_picture
-from sys_core.settings import MODEL_KINDS, Settings, Train
+from sys_core.settings import MODEL_KINDS, Augment, Machine, Settings, Train
 from sys_core.sources import core_digest
 from sys_core.spec import Spec
 from sys_core.storage import cached_step
@@ -31,10 +32,16 @@ class Row:
     metrics: dict[str, Spec]
     protocol: protocols.Protocol | None
     training: FaceSet | None
+    augmenters: dict[str, Augmenter] = field(default_factory=dict)
+    """For `data` and for `train`, where they have one."""
+    yields: dict[str, dict[str, tuple[int, int]]] = field(default_factory=dict)
+    """Once those have run: for each style, the frames that were kept and that were tried."""
 
     @property
     def needs(self) -> list[Weights]:
-        specs = [spec for top in (self.model, *self.metrics.values()) for spec in top.walk()]
+        tops = [self.model, *self.metrics.values()]
+        tops += [spec for x in self.augmenters.values() for spec in (x.model, x.tracker)]
+        specs = [spec for top in tops for spec in top.walk()]
         return list(dict.fromkeys(weights for spec in specs for weights in spec.needs))
 
 
@@ -86,9 +93,17 @@ def check(kinds: Sequence[str], node: Any, where: str, folder: Path, default: An
     return Spec.model_validate(cached_step("specs", key, compute, fresh))
 
 
-def check_model(node: Any, task: str, folder: Path, kinds: Sequence[str] = MODEL_KINDS) -> Spec:
-    default = next(iter(registry.defaults(MODEL_KINDS, task)), None)
-    spec = check(kinds, node, "model", folder, default)
+def check_tracker(node: Any, folder: Path, where: str = "tracker") -> Spec:
+    default = next(iter(registry.defaults(["tracker"], "faces")), None)
+    return check(["tracker"], node, where, folder, default)
+
+
+def check_model(
+    node: Any, use: str, folder: Path, kinds: Sequence[str] = MODEL_KINDS, where: str = "model"
+) -> Spec:
+    """`use` is a task, or `augment`, which takes any model that stylizes."""
+    default = next(iter(registry.defaults(MODEL_KINDS, use)), None)
+    spec, task = check(kinds, node, where, folder, default), use.replace("augment", "stylize")
     if spec.task not in (None, task):
         raise UserError(f"{spec.name} is a model for `{spec.task}`, not for `{task}`.")
     return spec
@@ -96,7 +111,7 @@ def check_model(node: Any, task: str, folder: Path, kinds: Sequence[str] = MODEL
 
 def _draft(config: RowConfig, folder: Path, measure: bool) -> Row:
     settings = Settings.parse(config.tree)
-    kinds = MODEL_KINDS if measure else (*MODEL_KINDS, "tracker")
+    kinds = MODEL_KINDS if measure else (*MODEL_KINDS, "tracker", "base")
     model = check_model(settings.model, settings.task, folder, kinds)
     nodes = settings.metrics
     if nodes is None:
@@ -106,7 +121,26 @@ def _draft(config: RowConfig, folder: Path, measure: bool) -> Row:
         spec = matching.with_weights(check(["metric"], node, f"metrics.{index}", folder))
         twins = sum(other.name == spec.name for other in metrics.values())
         metrics[f"{spec.name}_{twins + 1}" if twins else spec.name] = spec
-    return Row(config.name or model.name, settings, config.discarded, model, metrics, None, None)
+    stages = {"train": (settings.train or Train()).augment, "data": settings.data.augment}
+    augmenters = {
+        name: _augmenter(asked, settings, f"{name}.augment", folder)
+        for name, asked in stages.items()
+        if asked and (measure or name == "train")
+    }
+    name = config.name or model.name
+    return Row(name, settings, config.discarded, model, metrics, None, None, augmenters)
+
+
+def _augmenter(asked: Augment, settings: Settings, where: str, folder: Path) -> Augmenter:
+    if settings.task != "retarget":
+        raise UserError(f"{where} restyles the frames of videos, so it needs `task: retarget`.")
+    model = check_model(asked.model, "augment", folder, where=f"{where}.model")
+    tracker = check_tracker(asked.tracker, folder, f"{where}.tracker")
+    with about(where):
+        styles = read_styles(Path(asked.styles))
+        model, tracker = map(matching.with_weights, (model, tracker))
+    machine = Machine(seed=settings.seed, device=settings.device, precision=settings.precision)
+    return Augmenter(model, tracker, styles, machine, settings.data.size)
 
 
 def _floors(rows: Sequence[Row], folder: Path) -> list[Row]:
@@ -149,7 +183,10 @@ def _complete(row: Row, learns: bool, split: bool, measure: bool) -> Row:
         model = matching.with_jobs(row.model, train, training.domains)
     else:
         model = matching.with_weights(row.model)
-    row = dataclasses.replace(row, model=model, protocol=protocol, training=training)
+    used = {name: x for name, x in row.augmenters.items() if learns or name != "train"}
+    row = dataclasses.replace(
+        row, model=model, protocol=protocol, training=training, augmenters=used
+    )
     for weights in row.needs:
         if not weights.repository:
             weights.path()
@@ -164,6 +201,9 @@ def describe(row: Row) -> str:
     """What `--dry-run` prints."""
     parts = [f"{slot}: {part.name}" for slot, part in row.model.children().items()]
     lines = [f"model    {row.model.name}" + (f" ({', '.join(parts)})" if parts else "")]
+    for name, augmenter in row.augmenters.items():
+        frames, count = "training" if name == "train" else "measured", len(augmenter.styles)
+        lines.append(f"augment  {frames} frames: {augmenter.model.name}, {count} styles")
     for spec in row.model.walk():
         if spec.job and row.training:
             start = "shipped" if spec.job.start == spec.shipped else spec.job.start

@@ -61,6 +61,8 @@ def _row(outcome: Outcome) -> dict[str, Any]:
         "status": "ok" if done else "failed",
         "settings": row.settings.model_dump(exclude={"vars"}),
         "discarded_overrides": row.discarded,
+        "yields": row.yields,
+        "own_judges": _own_judges(row),
         "data": {
             "digest": row.protocol.digest(),
             "sources": len({pair.source for pair in row.protocol.pairs}),
@@ -76,6 +78,17 @@ def _row(outcome: Outcome) -> dict[str, Any]:
         "training": _training(row.model, model),
         **{key: done[key] for key in ("device", "precision", "pictures", "metrics")},
     }
+
+
+def _own_judges(row: Row) -> list[str]:
+    """The metrics that score identity with a network that the model itself is built on."""
+    own = [checkpoint.Signature.of(part) for part in row.model.walk()]
+    return [
+        name
+        for name, metric in row.metrics.items()
+        for part in metric.walk()
+        if part.kind == "identity_encoder" and checkpoint.Signature.of(part) in own
+    ]
 
 
 def _training(planned: Spec, model: Spec) -> dict[str, Any] | None:

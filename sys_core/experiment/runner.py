@@ -1,5 +1,6 @@
 """Runs an experiment's rows, each on its own, and hands the results to the report."""
 
+import functools
 import json
 import logging
 import os
@@ -7,10 +8,11 @@ import platform
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sys_core import checkpoint
 from sys_core.errors import UserError
+from sys_core.experiment.augmented import augmented
 from sys_core.experiment.plan import Row
 from sys_core.experiment.results import Outcome, results
 from sys_core.hashing import digest
@@ -19,6 +21,9 @@ from sys_core.report import RESULT_FILES, write_report
 from sys_core.sources import core_digest
 from sys_core.spec import Spec
 from sys_core.storage import models_folder, step_path, write_text
+
+if TYPE_CHECKING:
+    from sys_core.experiment.worker import Worker
 
 log = logging.getLogger(__name__)
 
@@ -54,20 +59,27 @@ def _remembered(row: Row) -> dict[str, Any] | None:
         return None
 
 
+def _worker(rows: list[Row]) -> "Worker":
+    from sys_core.experiment.worker import Worker
+
+    return Worker(rows)
+
+
 def run(rows: list[Row], title: str, out: Path, force: bool = False) -> dict[str, Any]:
     """Writes the result files to `out`, and returns what results.json holds."""
     _fetch(rows)
-    finished = {row.name: _remembered(row) for row in rows}
-    if waiting := [row for row in rows if not finished[row.name]]:
-        from sys_core.experiment.worker import Worker
-
-        worker = Worker(waiting)
+    # A row with an augmenter is known only once that has run, and may then need no work.
+    finished = {row.name: not row.augmenters and _remembered(row) for row in rows}
+    worker = functools.cache(lambda: _worker(rows))
+    if any(not (finished[row.name] or row.augmenters) for row in rows):
+        worker()  # a device that is not there is refused before anything is written
     claim_folder(out, [*RESULT_FILES, "grids", "models"], force)
     outcomes = []
     for row, name in zip(rows, file_names([row.name for row in rows]), strict=True):
         try:
-            if not (done := finished[row.name]):
-                done = worker.run(row)
+            row = augmented(row)
+            if not (done := finished[row.name] or _remembered(row)):
+                done = worker().run(row)
                 write_text(_memo(row), json.dumps(done))
             if row.training:
                 checkpoint.export(Spec(**done["model"]), out / "models" / name / checkpoint.MAIN)
@@ -87,15 +99,13 @@ def train(rows: list[Row], out: Path, force: bool = False) -> dict[str, Path | N
             "No row has anything to train. Add train.steps=N to train on from its weights."
         )
     _fetch([row for row in rows if row.training])
-    from sys_core.experiment.worker import Worker
-
-    worker = Worker(rows)
+    worker = _worker(rows)
     claim_folder(out, ["models"], force)
     folders: dict[str, Path | None] = {}
     for row, name in zip(rows, file_names([row.name for row in rows]), strict=True):
         if row.training:
             try:
-                checkpoint.export(worker.train(row), out / "models" / name / checkpoint.MAIN)
+                worker.export(worker.train(augmented(row)), out / "models" / name)
                 folders[row.name] = out / "models" / name
             except Exception as error:
                 _report_failure(row, error)

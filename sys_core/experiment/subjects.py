@@ -1,10 +1,10 @@
 """StyleYourSmile's protocol (section 4.1): self and cross pairs of video frames, by subject."""
 
 import math
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from sys_core.clips import clips_of
 from sys_core.data import FaceSet
 from sys_core.errors import UserError
 from sys_core.experiment.protocol import MATRIX_SIDE, Pair, Protocol, check_names, shuffled
@@ -12,7 +12,6 @@ from sys_core.hashing import digest
 from sys_core.settings import Data
 
 SELF, CROSS = "self", "cross"
-FRAME_NAME = re.compile(r"(.*)-\d+")
 
 
 def held_out(faces: FaceSet, share: float) -> FaceSet:
@@ -22,13 +21,13 @@ def held_out(faces: FaceSet, share: float) -> FaceSet:
     return FaceSet({name: faces.domains[name] for name in sorted(kept)}, faces.size)
 
 
-def clips_of(paths: Sequence[Path]) -> list[list[Path]]:
-    """Frames are named CLIP-NUMBER; a subject's other pictures count as one clip."""
-    clips: dict[str, list[Path]] = {}
-    for path in paths:
-        match = FRAME_NAME.fullmatch(path.stem)
-        clips.setdefault(match[1] if match else "", []).append(path)
-    return list(clips.values())
+def real_frames(pairs: Sequence[Pair], size: int) -> FaceSet:
+    """The drivers of the self pairs, and those of the cross pairs."""
+    real = {
+        kind: list(dict.fromkeys(p.reference for p in pairs if p.domain == kind))
+        for kind in (SELF, CROSS)
+    }
+    return FaceSet({kind: paths for kind, paths in real.items() if paths}, size)
 
 
 def make_protocol(faces: FaceSet, data: Data, seed: int) -> Protocol:
@@ -63,12 +62,8 @@ def make_protocol(faces: FaceSet, data: Data, seed: int) -> Protocol:
             f"{data.root} has too few frames to pair. `sys-run prepare` makes them from videos."
         )
 
-    real = {
-        kind: list(dict.fromkeys(p.reference for p in pairs if p.domain == kind))
-        for kind in (SELF, CROSS)
-    }
     matrix = [
         [Pair(clips[name][0][0], own[0], driver, name) for name in subjects[:MATRIX_SIDE]]
         for driver, own in list(frames.items())[:MATRIX_SIDE]
     ]
-    return Protocol(faces, FaceSet({k: v for k, v in real.items() if v}, faces.size), pairs, matrix)
+    return Protocol(faces, real_frames(pairs, faces.size), pairs, matrix)

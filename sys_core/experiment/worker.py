@@ -1,12 +1,14 @@
 """The part of a run that needs torch: one row, from training to figures."""
 
+from pathlib import Path
 from typing import Any
 
-from sys_core import device
+from sys_core import checkpoint, device
 from sys_core.building import Builder
 from sys_core.experiment.generating import Gallery
 from sys_core.experiment.measuring import measure_all, timing
 from sys_core.experiment.plan import Row
+from sys_core.interfaces import DiffusionBase
 from sys_core.spec import Spec
 
 
@@ -31,6 +33,11 @@ class Worker:
 
         runtime = self.runtimes[row.name]
         return train(row.model, row.training, row.settings.seed, runtime, row.name).for_inference()
+
+    def export(self, model: Spec, folder: Path) -> None:
+        checkpoint.export(model, folder / checkpoint.MAIN)
+        if model.kind == DiffusionBase.kind:
+            Builder()(model).publish(folder)
 
     def run(self, row: Row) -> dict[str, Any]:
         assert row.protocol

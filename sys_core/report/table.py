@@ -80,6 +80,7 @@ class Table:
                 if result := column.result(row):
                     notes += _metric_notes(row["variant"], result)
         for row in self.rows:
+            notes += _row_notes(row)
             notes += [
                 f"{row['variant']} ignores the override of {key}."
                 for key in row["discarded_overrides"]
@@ -99,6 +100,20 @@ def _data_note(row: Json) -> str:
         f"Means over {len(data['real'])} target domains, from {pairs}; ± is a 95% interval over "
         "the choice of pictures."
     )
+
+
+def _row_notes(row: Json) -> list[str]:
+    notes = [
+        f"{result['title']} is not independent for {row['variant']}: {result['network']} both "
+        "scores it and conditions or trains its model."
+        for name in row["own_judges"]
+        if (result := row["metrics"].get(name) or row["metrics"].get(f"{name}_cross"))
+    ]
+    for use, styles in row["yields"].items():
+        kept, tried = map(sum, zip(*styles.values(), strict=True))
+        which = "training" if use == "train" else "measured"
+        notes.append(f"{kept} of {tried} {which} frames kept their face in {len(styles)} styles.")
+    return notes
 
 
 def _metric_notes(variant: str, result: Json) -> list[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from sys_core.clips import clips_of, spread, unstyled
 from sys_core.data import FaceSet
 from sys_core.media import read_batch
 
@@ -20,8 +21,37 @@ def draw(faces: FaceSet, count: int, rng: torch.Generator) -> Tensor:
     return read_batch([_pick(paths, rng) for _ in range(count)], faces.size)
 
 
+def draw_tempered(faces: FaceSet, count: int, rng: torch.Generator) -> tuple[list[Path], Tensor]:
+    """Paths and their domains' indices, a domain being as likely as the root of its size."""
+    domains = list(faces.domains.values())
+    chances = torch.tensor([len(paths) for paths in domains]).sqrt()
+    labels = torch.multinomial(chances, count, replacement=True, generator=rng)
+    return [_pick(domains[label], rng) for label in labels], labels
+
+
 def draw_balanced(faces: FaceSet, count: int, rng: torch.Generator) -> tuple[Tensor, Tensor]:
     """Images and their domains' indices, each domain as likely as any other."""
     domains = list(faces.domains.values())
     labels = torch.randint(len(domains), (count,), generator=rng)
     return read_batch([_pick(domains[label], rng) for label in labels], faces.size), labels
+
+
+class FramePairs:
+    """Two frames of one clip, and so of one style. A subject is as likely as the root of its size.
+
+    Only `sources` frames of a clip serve as its source, so that few have to be encoded. The
+    `plain` share of pairs are the frames as they were before `augment`.
+    """
+
+    def __init__(self, faces: FaceSet, sources: int, plain: float = 0) -> None:
+        self.faces, self.plain = faces, plain
+        clips = (clip for paths in faces.domains.values() for clip in clips_of(paths))
+        self.sources = {path: own for c in clips for own in [spread(c, sources)] for path in c}
+
+    def draw(self, rng: torch.Generator) -> tuple[Path, Path]:
+        """The source and the target, which differ if the clip has another source."""
+        (target,), _ = draw_tempered(self.faces, 1, rng)
+        source = _pick([path for path in self.sources[target] if path != target] or [target], rng)
+        if torch.rand((), generator=rng) < self.plain:
+            return unstyled(source), unstyled(target)
+        return source, target

@@ -40,13 +40,15 @@ def write_tensors(tensors: Mapping[str, Tensor], path: Path, metadata: dict[str,
 class TrainingState:
     def __init__(self, model: Trainable, folder: Path, scaler: torch.GradScaler | None) -> None:
         self.model, self.folder, self.scaler = model.train(), folder, scaler
+        self.tensors = own_tensors(model)
+        self.parameters = {name: p for name, p in self.tensors.items() if p.requires_grad}
         for module in model.modules():
             if module is not model and isinstance(module, Borrowed):
                 module.eval().requires_grad_(False)
-        self.tensors = own_tensors(model)
-        self.parameters = {name: p for name, p in self.tensors.items() if p.requires_grad}
+        for parameter in self.parameters.values():  # LoRA's lie inside a borrowed network too
+            parameter.requires_grad_(True)
         self.average = {name: tensor.detach().clone() for name, tensor in self.tensors.items()}
-        self.optimizer = torch.optim.Adam(self.parameters.values(), betas=model.betas, foreach=True)
+        self.optimizer = model.optimizer(self.parameters.values())
         self.step, self.seconds = 0, 0.0
         self.losses: dict[str, float] = {}
         self._file: Path | None = None

@@ -18,6 +18,8 @@ from sys_core.settings import Schedule
 from sys_core.training.state import TrainingState
 
 SAVE_EVERY_SECONDS = 60
+SAVING_SHARE = 0.03
+"""A large model is saved less often, so that saving takes no more than this of the time."""
 
 
 class _Objective(nn.Module):
@@ -69,7 +71,7 @@ def fit(
         with state.averaged():
             on_save(state.step)
 
-    saved_at = state.seconds
+    due = state.seconds + SAVE_EVERY_SECONDS
     with tqdm(desc=title, total=schedule.steps, initial=state.step, mininterval=1) as progress:
         while state.step < schedule.steps and state.seconds < seconds:
             started = time.perf_counter()
@@ -93,9 +95,11 @@ def fit(
             if schedule.minutes:
                 progress.total = min(schedule.steps, round(state.step * seconds / state.seconds))
             progress.update()
-            if state.seconds - saved_at >= SAVE_EVERY_SECONDS:
-                saved_at = state.seconds
+            if state.seconds >= due:
+                started = time.perf_counter()
                 save()
+                took = time.perf_counter() - started
+                due = state.seconds + max(SAVE_EVERY_SECONDS, took / SAVING_SHARE)
     save()
     state.finish()
     return state.step

@@ -64,8 +64,9 @@ class Clip:
                 raise UserError(f"{path} holds no video.")
             stream = container.streams.video[0]
             rate = stream.guessed_rate or stream.average_rate
-            self.rate = Fraction(rate) if rate else USUAL_RATE
-            self.time_base = Fraction(stream.time_base or 1 / self.rate)
+            self.rate = Fraction(rate.numerator, rate.denominator) if rate else USUAL_RATE
+            tick = stream.time_base or 1 / self.rate
+            self.time_base = Fraction(tick.numerator, tick.denominator)
             self.length = stream.frames or None
 
     def __iter__(self) -> Iterator[Frame]:

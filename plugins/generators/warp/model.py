@@ -23,6 +23,7 @@ from sys_plugins.generators.warp.palette import Palette, palette_of
 from sys_plugins.generators.warp.presets import PRESETS
 from sys_plugins.generators.warp.reshaping import has_drawn_eyes, reshaped
 from sys_plugins.generators.warp.turning import turned
+from sys_plugins.networks.shapes import SHAPES
 
 JAW = EXPRESSIONS.index("jawOpen")
 EFFORTS, CLEAR_SMILE = torch.linspace(0.85, 2.05, 7), 0.7
@@ -45,7 +46,7 @@ class Warp(Animator):
 
     @classmethod
     def requires(cls, options: Mapping[str, Any]) -> Sequence[Weights]:
-        return [Weights(str(motion.SHAPES))]
+        return [Weights(str(SHAPES))]
 
     def encode_source(self, images: Tensor) -> Code:
         return stack([self.encode_portrait(x, face_in_crop(self.tracker, x)) for x in images])

@@ -5,35 +5,22 @@ expression. What the driver does from there, the portrait does too, at its own s
 """
 
 import functools
-from pathlib import Path
 
 import torch
-from safetensors.torch import load_file
 from torch import Tensor
 
 from sys_core import Code
 from sys_core.faces.pose import mean_face
 from sys_core.faces.topology import EXPRESSIONS, EYES, IRISES, MOUTH
 from sys_plugins.generators.warp.reshaping import Change, gaps, near_brows, width_of
+from sys_plugins.networks.shapes import displaced_by, same_person
 
-SHAPES = Path(__file__).parents[2] / "pretrained/warp/shapes.safetensors"
-SAME_PERSON = 0.92
 OWN_LOOK = 0.15
 """Coefficients differ by about this much between people whose faces are at rest."""
 SHUT_EYE, LEAST_OPEN_EYE, SHUT_MOUTH = 0.07, 0.16, 0.012  # gaps that trackers give, over the width
 # Trackers report less motion than there is, and a warp shows less than it is given.
 SKIN_GAIN, BROW_GAIN, GAZE_GAIN, LID_GAIN = 1.1, 1.4, 1.4, 1.12
 SMILES = [EXPRESSIONS.index(f"mouthSmile{side}") for side in ("Left", "Right")]
-
-
-@functools.cache
-def shape_model() -> dict[str, Tensor]:
-    """`basis` (52, 478, 3): what each coefficient does to a face. `identity` tells people apart."""
-    return {name: tensor.float() for name, tensor in load_file(SHAPES).items()}
-
-
-def displaced_by(coefficients: Tensor) -> Tensor:
-    return torch.tensordot(coefficients, shape_model()["basis"], 1)
 
 
 @functools.cache
@@ -49,8 +36,7 @@ def rest_for(source: Code, driver: Code) -> Tensor:
         ahead = displaced_by(start - ours)
         # If the driver is the portrait's own sitter, all that differs is expression.
         unexplained = driver["anchor"] - source["shape"] - ahead
-        distance = (shape_model()["identity"] @ unexplained.flatten()).norm()
-        same = 1 / (1 + (distance / SAME_PERSON) ** 12)
+        same = same_person(unexplained)
         return driver["anchor"] - (ahead / _gains()).lerp(ahead + unexplained, same)
     # A portrait keeps its own smile under a straight-faced driver, but does not smile twice.
     rise = ((now - start) / (1.05 - start)).clamp_min(0)

@@ -1,0 +1,13 @@
+# The shipped adapter for `pocket`, guided by `warp`. registry.yaml has its options.
+task: retarget
+model: sd_controlnet
+train:
+  data: ../../data/train_subjects
+  augment: {model: styleverse, styles: ../../data/train_styles, frames: 10, per_clip: 2}
+  init: scratch
+  steps: 2000
+  batch: 4
+  learning_rate: 0.001
+  warmup: 30
+  decay_after: 300
+  ema: 0.995

@@ -1,0 +1,1 @@
+"""Diffusion bases that can be trained here."""

@@ -1,0 +1,1 @@
+"""`pocket`: a small latent diffusion base."""

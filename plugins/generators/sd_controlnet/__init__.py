@@ -1,0 +1,1 @@
+"""StyleYourSmile's generator: a ControlNet, two projectors and LoRA on a frozen diffusion base."""

@@ -1,0 +1,84 @@
+"""One evaluation of Eq. 6's network, and sampling with it.
+
+The stock ControlNet pipeline gives the UNet and the ControlNet one context; here each has its own.
+"""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from sys_plugins.networks.diffusion.base import Base
+
+
+class Controls(NamedTuple):
+    condition: Tensor  # (B, 3, H, W) in [-1, 1]
+    unet_tokens: Tensor
+    controlnet_tokens: Tensor
+    guide: Tensor | None = None  # latents
+
+    def with_empty_twins(self, empty: Tensor) -> "Controls":
+        """A batch twice as large, whose first half has the empty prompt for all tokens."""
+
+        def tokens(x: Tensor) -> Tensor:
+            return torch.cat([empty.repeat(len(x), x.shape[1] // empty.shape[1], 1), x])
+
+        return Controls(
+            self.condition.repeat(2, 1, 1, 1),
+            tokens(self.unet_tokens),
+            tokens(self.controlnet_tokens),
+            None if self.guide is None else self.guide.repeat(2, 1, 1, 1),
+        )
+
+
+def predict(
+    base: Base, controlnet: Any, noisy: Tensor, times: Tensor, controls: Controls
+) -> Tensor:
+    seen = noisy if controls.guide is None else torch.cat([noisy, controls.guide], 1)
+    down, middle = controlnet(
+        seen, times, controls.controlnet_tokens, controls.condition, return_dict=False
+    )
+    return base.unet(
+        noisy,
+        times,
+        controls.unet_tokens,
+        down_block_additional_residuals=down,
+        mid_block_additional_residual=middle,
+    ).sample.float()
+
+
+def sample(
+    base: Base,
+    controlnet: Any,
+    noise: Tensor,
+    controls: Controls,
+    steps: int,
+    guidance: float,
+    start: float = 1.0,
+) -> Tensor:
+    """DDIM from noise; or from the guide, under the noise of the `start` share of the schedule."""
+    scheduler = base.scheduler(min(round(steps / start), len(base.noise)), "trailing")
+    times, latents = scheduler.timesteps[-steps:], noise
+    if controls.guide is not None:
+        latents = scheduler.add_noise(controls.guide, noise, times[:1])
+    if guidance != 1:
+        controls = controls.with_empty_twins(base.empty)
+    for time in times:
+        made = predict(
+            base, controlnet, latents.repeat(1 + (guidance != 1), 1, 1, 1), time, controls
+        )
+        if guidance != 1:
+            unguided, guided = made.chunk(2)
+            made = unguided.lerp(guided, guidance)
+        latents = scheduler.step(made, time, latents).prev_sample
+    return latents
+
+
+def noise_towards(base: Base, noise: Tensor, target: Tensor, guide: Tensor, start: float) -> Tensor:
+    """Noise under which the target, at `start`, is exactly the guide under `noise`.
+
+    Trained on this, the network meets what sampling will show it, and takes the guide's faults
+    for noise to remove. Trained on plain noise, it would take them for the truth.
+    """
+    kept = float(base.noise.alphas_cumprod[max(round(start * len(base.noise)) - 1, 0)])
+    return noise + (guide - target) * (kept / (1 - kept)) ** 0.5

@@ -1,0 +1,119 @@
+"""A frozen base: Stable Diffusion 1.x or 2.x, `pocket`, or anything else laid out like them."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from sys_core import Borrowed, UserError
+from sys_core.hashing import digest
+from sys_plugins.networks.diffusion.files import base_files
+
+AUTOENCODERS = ("AutoencoderKL", "AutoencoderTiny")
+PARTS = {"unet": ("UNet2DConditionModel",), "vae": AUTOENCODERS, "text_encoder": ("CLIPTextModel",)}
+
+
+def load_networks(name: str) -> dict[str, Any]:
+    """The parts of a diffusers pipeline, in fp32, with a DDIM scheduler on the base's own noise."""
+    paths = [weights.path() for weights in base_files(name)]
+    classes = _checked_classes(name, paths[0])
+    import diffusers
+    import transformers
+
+    for library in (diffusers, transformers):
+        library.utils.logging.disable_progress_bar()
+        library.utils.logging.set_verbosity_error()  # they warn of keys that they wrote themselves
+    loaded: dict[str, Any] = {}
+    for path in (path for path in paths if path.suffix == ".safetensors"):
+        part = path.parent.name
+        cls = getattr(transformers if part == "text_encoder" else diffusers, classes[part])
+        variant = "fp16" if ".fp16" in path.suffixes else None
+        loaded[part] = cls.from_pretrained(path.parent, use_safetensors=True, variant=variant)
+    root, ddim = paths[0].parent, diffusers.DDIMScheduler
+    return {part: network.float() for part, network in loaded.items()} | {
+        "tokenizer": transformers.CLIPTokenizer.from_pretrained(root / "tokenizer"),
+        "scheduler": ddim.from_config(ddim.load_config(root / "scheduler"), clip_sample=False),
+    }
+
+
+def _checked_classes(name: str, index: Path) -> dict[str, str]:
+    try:
+        entries = json.loads(index.read_bytes())
+        classes = {part: entries[part][1] for part in PARTS}
+        unet = json.loads((index.parent / "unet/config.json").read_bytes())
+    except (ValueError, LookupError, TypeError) as error:
+        raise UserError(f"The base {name} is no Stable Diffusion folder: {error!r}.") from error
+    for part, found in classes.items():
+        if found not in PARTS[part]:
+            raise UserError(f"The base {name} has a {found}, not a {' or '.join(PARTS[part])}.")
+    extras = unet.get("addition_embed_type") or unet.get("class_embed_type")
+    if extras or unet["in_channels"] != unet["out_channels"]:
+        raise UserError(
+            f"The base {name} takes more than a prompt, as XL and inpainting models do. "
+            "Give a plain Stable Diffusion 1.x or 2.x."
+        )
+    return classes
+
+
+def embed(tokenizer: Any, encoder: Any, prompts: list[str]) -> Tensor:
+    tokens = tokenizer(prompts, padding="max_length", truncation=True, return_tensors="pt")
+    return encoder(tokens.input_ids.to(encoder.device))[0]
+
+
+def to_latents(vae: Any, images: Tensor) -> Tensor:
+    (encoded,) = vae.encode(2 * images - 1, return_dict=False)
+    mean = encoded if torch.is_tensor(encoded) else encoded.mode()
+    return mean.float() * vae.config.scaling_factor
+
+
+def to_images(vae: Any, latents: Tensor) -> Tensor:
+    """Not clamped."""
+    return vae.decode(latents / vae.config.scaling_factor).sample.float() / 2 + 0.5
+
+
+def noise_target(scheduler: Any, latents: Tensor, noise: Tensor, times: Tensor) -> Tensor:
+    """What the UNet predicts: the noise, or for a base such as 2.1 or `pocket` the velocity."""
+    if scheduler.config.prediction_type == "v_prediction":
+        return scheduler.get_velocity(latents, noise, times)
+    return noise
+
+
+def draw_times(scheduler: Any, count: int, rng: torch.Generator, share: float = 1.0) -> Tensor:
+    """One from each part of the first `share` of the schedule, which steadies a small batch."""
+    places = (torch.arange(count) + torch.rand(count, generator=rng)) / count
+    return (places * share * len(scheduler)).long().clamp_max(len(scheduler) - 1)
+
+
+class Base(Borrowed):
+    empty: Tensor
+    """The empty prompt's embedding, (1, tokens, width); the text encoder is not kept."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        parts = load_networks(name)
+        self.unet, self.vae, self.noise = parts["unet"], parts["vae"], parts["scheduler"]
+        with torch.no_grad():
+            self.register_buffer("empty", embed(parts["tokenizer"], parts["text_encoder"], [""]))
+        self.stride = 2 ** (len(self.vae.config.block_out_channels) - 1)
+        self.size = self.stride * self.unet.config.sample_size
+        autoencoder = [w.digest() for w in base_files(name) if Path(w.file).parent.name == "vae"]
+        self.fingerprint = digest(autoencoder)
+        """Of the autoencoder alone, on which cached latents depend."""
+        self.eval().requires_grad_(False)
+
+    def encode(self, images: Tensor) -> Tensor:
+        return to_latents(self.vae, images)
+
+    def decode(self, latents: Tensor) -> Tensor:
+        return to_images(self.vae, latents)
+
+    def scheduler(self, steps: int, spacing: str, inverse: bool = False) -> Any:
+        from diffusers import DDIMInverseScheduler, DDIMScheduler
+
+        cls: Any = DDIMInverseScheduler if inverse else DDIMScheduler
+        settings = {"timestep_spacing": spacing, "clip_sample": False}
+        scheduler = cls.from_config(self.noise.config, **settings)
+        scheduler.set_timesteps(steps)
+        return scheduler

@@ -1,0 +1,111 @@
+"""StyleInject (StyleYourSmile, section 3.2; Chung et al., 2024): style through self-attention.
+
+Queries, keys and values are all linear in what enters an attention layer. So only that input is
+kept: a third of the memory, and one inversion serves a picture as content and as style.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+
+import torch
+from pydantic import Field, PositiveFloat, PositiveInt
+from torch import Tensor
+
+from sys_core import INFERENCE, Code, Generator, StyleTransfer, Weights
+from sys_core.faces import resize
+from sys_plugins.networks.diffusion.base import Base
+from sys_plugins.networks.diffusion.files import STABLE_DIFFUSION, BaseName, base_files
+from sys_plugins.networks.moments import adain, moments
+
+
+class Injection:
+    """A diffusers attention processor that notes its input, or attends to another picture."""
+
+    def __init__(self, plain: Any, gamma: float, temperature: float) -> None:
+        self.plain, self.gamma, self.temperature = plain, gamma, temperature
+        self.injected: tuple[Tensor, Tensor] | None = None
+        self.seen = torch.empty(0)
+
+    def __call__(self, attn: Any, hidden_states: Tensor, **_: Any) -> Tensor:
+        if not self.injected:
+            self.seen = hidden_states
+            return self.plain(attn, hidden_states)
+        content, style = (x.to(hidden_states) for x in self.injected)
+        queries = hidden_states.lerp(content, self.gamma)  # Eq. 1, before the projection
+        return self.plain(attn, self.temperature * queries, style)  # Eq. 2
+
+
+class StyleInject(Generator, StyleTransfer):
+    """A Generator as well as a StyleTransfer, so that each picture is inverted once."""
+
+    has_large_codes = True
+
+    def __init__(
+        self,
+        *,
+        base: BaseName = STABLE_DIFFUSION,
+        gamma: Annotated[float, Field(ge=0, le=1), INFERENCE] = 0.8,
+        temperature: Annotated[PositiveFloat, INFERENCE] = 1.5,
+        steps: Annotated[int, Field(ge=2, le=500), INFERENCE] = 50,
+        blocks: Annotated[PositiveInt, INFERENCE] = 2,
+        match_latents: Annotated[bool, INFERENCE] = True,
+    ) -> None:
+        super().__init__()
+        self.base, self.steps, self.match_latents = Base(base), steps, match_latents
+        self.size: int = self.base.size
+        self.layers: dict[str, Injection] = {}
+        for name, layer in self.base.unet.up_blocks[-blocks:].named_modules():
+            if name.endswith("attn1"):
+                self.layers[name] = Injection(layer.processor, gamma, temperature)
+                layer.set_processor(self.layers[name])
+
+    @classmethod
+    def requires(cls, options: Mapping[str, Any]) -> Sequence[Weights]:
+        return base_files(options["base"])
+
+    def _predict(self, latents: Tensor, time: Tensor) -> Tensor:
+        context = self.base.empty.expand(len(latents), -1, -1)
+        return self.base.unet(latents, time, context).sample.float()
+
+    def _working_shape(self, height: int, width: int) -> tuple[int, int]:
+        """The base's own area, whatever the picture's: time and memory then stay the same."""
+        step = self.base.stride * 2**self.base.unet.num_upsamplers
+        zoom = self.size / math.sqrt(height * width) / step
+        return step * max(1, round(height * zoom)), step * max(1, round(width * zoom))
+
+    def encode_source(self, images: Tensor) -> Code:
+        """DDIM inversion. A layer's inputs are (B, steps - 1, places, width), least noise first."""
+        latents = self.base.encode(resize(images, self._working_shape(*images.shape[2:])))
+        scheduler = self.base.scheduler(self.steps, "leading", inverse=True)
+        code = {"size": torch.tensor(images.shape[2:]).expand(len(images), 2)}
+        for index, time in enumerate(scheduler.timesteps):
+            latents = scheduler.step(self._predict(latents, time), time, latents).prev_sample
+            for name, layer in self.layers.items() if index < self.steps - 1 else ():
+                if not index:
+                    shape = (len(images), self.steps - 1, *layer.seen.shape[1:])
+                    code[name] = torch.empty(shape, dtype=torch.half)
+                code[name][:, index] = layer.seen
+        return code | {"latents": latents}
+
+    encode_reference = encode_source
+
+    def generate(self, source: Code, reference: Code, rngs: Sequence[torch.Generator]) -> Tensor:
+        latents, style = (
+            code["latents"].to(self.base.empty.device) for code in (source, reference)
+        )
+        if self.match_latents:
+            latents = adain(latents, moments(style))  # Eq. 3
+        scheduler = self.base.scheduler(self.steps, "leading")
+        try:
+            for index, time in zip(reversed(range(self.steps)), scheduler.timesteps, strict=True):
+                for name, layer in self.layers.items() if index < self.steps - 1 else ():
+                    layer.injected = source[name][:, index], reference[name][:, index]
+                latents = scheduler.step(self._predict(latents, time), time, latents).prev_sample
+        finally:
+            for layer in self.layers.values():
+                layer.injected = None
+        return resize(self.base.decode(latents), tuple(source["size"][0].tolist())).clamp(0, 1)
+
+    def transfer(self, content: Tensor, style: Tensor) -> Tensor:
+        return self.generate(self.encode_source(content), self.encode_reference(style), ())
