@@ -68,7 +68,9 @@ def generate_from(
 
 
 def stack(codes: Sequence[Code]) -> Code:
-    return {name: torch.cat([code[name] for code in codes]) for name in codes[0]}
+    # Under bf16 autocast, torch refuses to join half-precision tensors.
+    with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
+        return {name: torch.cat([code[name] for code in codes]) for name in codes[0]}
 
 
 def encode_once(method: Callable[[Tensor], Code], images: Tensor) -> Code:

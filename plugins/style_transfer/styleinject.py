@@ -36,6 +36,15 @@ class Injection:
         return self.plain(attn, self.temperature * queries, style)  # Eq. 2
 
 
+def step_back(scheduler: Any, prediction: Tensor, time: Tensor, latents: Tensor) -> Tensor:
+    """The noisier latents that a DDIM step with this prediction would turn into `latents`.
+
+    For predicted noise this is the usual inversion. For velocity, the usual one shrinks the picture.
+    """
+    kept, added = scheduler.step(torch.tensor([0.0, 1]), time, torch.tensor([1.0, 0])).prev_sample
+    return (latents - added * prediction) / kept
+
+
 class StyleInject(Generator, StyleTransfer):
     """A Generator as well as a StyleTransfer, so that each picture is inverted once."""
 
@@ -77,10 +86,10 @@ class StyleInject(Generator, StyleTransfer):
     def encode_source(self, images: Tensor) -> Code:
         """DDIM inversion. A layer's inputs are (B, steps - 1, places, width), least noise first."""
         latents = self.base.encode(resize(images, self._working_shape(*images.shape[2:])))
-        scheduler = self.base.scheduler(self.steps, "leading", inverse=True)
+        scheduler = self.base.scheduler(self.steps, "leading")
         code = {"size": torch.tensor(images.shape[2:]).expand(len(images), 2)}
-        for index, time in enumerate(scheduler.timesteps):
-            latents = scheduler.step(self._predict(latents, time), time, latents).prev_sample
+        for index, time in enumerate(scheduler.timesteps.flip(0)):
+            latents = step_back(scheduler, self._predict(latents, time), time, latents)
             for name, layer in self.layers.items() if index < self.steps - 1 else ():
                 if not index:
                     shape = (len(images), self.steps - 1, *layer.seen.shape[1:])

@@ -1,7 +1,7 @@
 """The spatial condition (section 3.4): a drawing of the wanted face, over the blended masks."""
 
 import torch
-from PIL import Image, ImageDraw
+from PIL import Image, ImageChops, ImageDraw
 from torch import Tensor
 from torch.nn import functional
 
@@ -41,6 +41,29 @@ def retargeted(source: Code, driver: Code) -> Tensor:
         return pose.apply(shape + torch.stack([same_person(x) * x for x in rest]))
 
 
+def affine_between(first: Tensor, second: Tensor) -> Tensor:
+    """The maps (B, 3, 2) that carry one set of landmarks' [x, y, 1] nearest to the other's."""
+    with torch.autocast("cpu", enabled=False):
+        return torch.linalg.pinv(_homogeneous(first)) @ second[..., :2].cpu()
+
+
+def _homogeneous(points: Tensor) -> Tensor:
+    return functional.pad(points[..., :2].cpu(), (0, 1), value=1)
+
+
+def laid_over(landmarks: Tensor, others: Tensor) -> Tensor:
+    """The same face (B, 478, 2), moved and stretched to lie on another."""
+    with torch.autocast("cpu", enabled=False):
+        return _homogeneous(landmarks) @ affine_between(landmarks, others)
+
+
+def picture_laid_over(images: Tensor, landmarks: Tensor, others: Tensor) -> Tensor:
+    """The same for the picture that the landmarks are in."""
+    back = affine_between(2 * laid_over(landmarks, others) - 1, 2 * landmarks - 1).mT.to(images)
+    grid = functional.affine_grid(back, list(images.shape), align_corners=False)
+    return functional.grid_sample(images, grid, "bicubic", "reflection", False).clamp(0, 1)
+
+
 def _drawing(landmarks: Tensor, size: int) -> Tensor:
     side = FINER * size
     points = landmarks[:, :2] * side - 0.5
@@ -58,11 +81,10 @@ def _drawing(landmarks: Tensor, size: int) -> Tensor:
         pen.polygon(along(eye.outline), "white")
         # The iris is cut off at the lids, so that a shut eye shows none.
         radius = float((points[iris[1:]] - points[iris[0]]).norm(dim=1).mean())
-        opening = Image.new("1", picture.size)
+        opening, disc = Image.new("1", picture.size), Image.new("1", picture.size)
         ImageDraw.Draw(opening).polygon(along(eye.outline), 1)
-        with_iris = picture.copy()
-        ImageDraw.Draw(with_iris).circle(along(iris[:1]), radius, "blue")
-        picture.paste(with_iris, mask=opening)
+        ImageDraw.Draw(disc).circle(along(iris[:1]), radius, 1)
+        picture.paste("blue", mask=ImageChops.logical_and(opening, disc))
     pen.polygon(along(LIPS.outline), "red")
     pen.polygon(along(MOUTH.outline), "cyan")
     return as_float(from_pillow(picture.reduce(FINER)))
@@ -71,6 +93,11 @@ def _drawing(landmarks: Tensor, size: int) -> Tensor:
 def drawings(landmarks: Tensor, size: int) -> Tensor:
     """Filled features, not dots: they say how far lips and lids part to a fraction of a pixel."""
     return torch.stack([_drawing(points, size) for points in landmarks])
+
+
+def with_correction(drawn: Tensor, guide_landmarks: Tensor) -> Tensor:
+    """Three more channels, grey where the guide's face is right: what it lacks of the drawing."""
+    return torch.cat([drawn, (1 + drawn - drawings(guide_landmarks, drawn.shape[2])) / 2], 1)
 
 
 def _widened(masks: Tensor, cells: int) -> Tensor:

@@ -12,7 +12,7 @@ from sys_plugins.networks.diffusion.base import Base
 
 
 class Controls(NamedTuple):
-    condition: Tensor  # (B, 3, H, W) in [-1, 1]
+    condition: Tensor  # (B, 3, H, W) in [-1, 1]; six channels with a guide
     unet_tokens: Tensor
     controlnet_tokens: Tensor
     guide: Tensor | None = None  # latents
@@ -80,5 +80,14 @@ def noise_towards(base: Base, noise: Tensor, target: Tensor, guide: Tensor, star
     Trained on this, the network meets what sampling will show it, and takes the guide's faults
     for noise to remove. Trained on plain noise, it would take them for the truth.
     """
-    kept = float(base.noise.alphas_cumprod[max(round(start * len(base.noise)) - 1, 0)])
+    kept = float(base.noise.alphas_cumprod[_first_time(base, start)])
     return noise + (guide - target) * (kept / (1 - kept)) ** 0.5
+
+
+def crowded_below(base: Base, times: Tensor, start: float) -> Tensor:
+    """Even times, moved to just under `start`: further down, the input gives the repair away."""
+    return (_first_time(base, start) * (1 - (times / len(base.noise)) ** 4)).round().long()
+
+
+def _first_time(base: Base, start: float) -> int:
+    return max(round(start * len(base.noise)) - 1, 0)

@@ -43,7 +43,9 @@ def controlnet_for(base: Base, widths: tuple[int, ...], guided: bool) -> Any:
 
     if 2 ** (len(widths) - 1) != base.stride:
         raise UserError(f"condition_widths needs {base.stride.bit_length()} widths for this base.")
-    network = ControlNetModel.from_unet(base.unet, conditioning_embedding_out_channels=widths)
+    network = ControlNetModel.from_unet(
+        base.unet, conditioning_embedding_out_channels=widths, conditioning_channels=3 + 3 * guided
+    )
     if guided:
         first = network.conv_in
         first.weight = nn.Parameter(torch.cat([first.weight, torch.zeros_like(first.weight)], 1))

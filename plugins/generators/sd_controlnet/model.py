@@ -123,12 +123,15 @@ class SdControlNet(Generator, Trainable):
         return Controls(2 * picture - 1, identity, style, guide)
 
     def generate(self, source: Code, reference: Code, rngs: Sequence[torch.Generator]) -> Tensor:
-        drawn = condition.drawings(condition.retargeted(source, reference), self.size)
+        wanted = condition.retargeted(source, reference)
         if self.guide:
             backdrop = self.readers.guide_pictures(source, reference, rngs)
+            there = condition.read_faces(self.tracker, backdrop)["landmarks"]
+            drawn = condition.drawings(condition.laid_over(wanted, there), self.size)
             guide, area = self.base.encode(resize(backdrop, self.size)), condition.face_area(drawn)
+            drawn = condition.with_correction(drawn, there)
         else:
-            backdrop, guide = source["images"], None
+            backdrop, guide, drawn = source["images"], None, condition.drawings(wanted, self.size)
             area = condition.blended_masks(drawn, source["mask"], reference["mask"])
             drawn = condition.composite(drawn, area, resize(backdrop, self.size))
         shape = (self.base.unet.config.in_channels, *[self.size // self.base.stride] * 2)
@@ -157,9 +160,10 @@ class SdControlNet(Generator, Trainable):
         base, latents = self.base, batch["latents"].float()
         guide = batch["guide"].float() if self.guide else None
         noise = torch.randn(latents.shape, generator=rng).to(latents)
+        times = draw_times(base.noise, len(latents), rng).to(latents.device)
         if guide is not None:
             noise = denoising.noise_towards(base, noise, latents, guide, self.start)
-        times = draw_times(base.noise, len(latents), rng, self.start).to(latents.device)
+            times = denoising.crowded_below(base, times, self.start)
         both, style = torch.rand(2, len(latents), 1, 1, generator=rng).to(latents.device)
         both = both < self.dropout
         dropped = torch.stack([both, both | (style < self.style_dropout)])

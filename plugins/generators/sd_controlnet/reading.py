@@ -83,23 +83,34 @@ class Readers:
     def lesson(self, source: Path, target: Path) -> Batch:
         """One training sample. `counted` and `features` say where its loss matters."""
         face = self._kept(self._face, [self.tracker], target)
-        lesson = self._kept(self.embeddings, [self.identity, self.style], source)
-        lesson |= self._kept(self._latents, [self.base], target)
-        drawn = condition.drawings(face["landmarks"], self.base.size)
+
+        def beside_guide(_: Tensor, true: Tensor) -> Code:
+            ours = self._kept(self.guide_source, [self.guide], source)
+            made = self.guide_pictures(ours, self.guide_driver(true), [torch.Generator()])
+            # The crops of two frames are framed apart, which is no fault of the guide's.
+            places = face["landmarks"], self._face(made)["landmarks"]
+            return self._latents(condition.picture_laid_over(true, *places)) | {
+                "guide": self._latents(made)["latents"],
+                "landmarks": condition.laid_over(*places),
+                "guide_landmarks": places[1],
+            }
+
+        if self.guide:
+            lesson = self._kept(beside_guide, [self.guide, self.tracker, self.base], source, target)
+        else:
+            lesson = self._kept(self._latents, [self.base], target) | {
+                "landmarks": face["landmarks"]
+            }
+        drawn = condition.drawings(lesson.pop("landmarks"), self.base.size)
         side = lesson["latents"].shape[2]
         lesson["features"] = condition.feature_area(drawn, side)
-        if not self.guide:
-            before = self._kept(self._face, [self.tracker], source)["mask"]
-            area = condition.blended_masks(drawn, before, face["mask"])
-            # The target's own backdrop, which a moving crop would otherwise make unpredictable.
-            picture = condition.composite(drawn, area, self._picture(target))
-            return lesson | {"condition": picture, "counted": torch.ones(1, 1, side, side)}
-
-        def guide_latents(_: Tensor, driver: Tensor) -> Code:
-            ours = self._kept(self.guide_source, [self.guide], source)
-            made = self.guide_pictures(ours, self.guide_driver(driver), [torch.Generator()])
-            return {"guide": self._latents(made)["latents"]}
-
-        shown = condition.feathered(condition.face_area(drawn), (side, side))
-        lesson |= self._kept(guide_latents, [self.guide, self.base], source, target)
-        return lesson | {"condition": drawn, "counted": (shown > 0).float()}
+        lesson |= self._kept(self.embeddings, [self.identity, self.style], source)
+        if self.guide:
+            shown = condition.feathered(condition.face_area(drawn), (side, side))
+            picture = condition.with_correction(drawn, lesson.pop("guide_landmarks"))
+            return lesson | {"condition": picture, "counted": shown}
+        before = self._kept(self._face, [self.tracker], source)["mask"]
+        area = condition.blended_masks(drawn, before, face["mask"])
+        # The target's own backdrop, which a moving crop would otherwise make unpredictable.
+        picture = condition.composite(drawn, area, self._picture(target))
+        return lesson | {"condition": picture, "counted": torch.ones(1, 1, side, side)}

@@ -80,10 +80,10 @@ def noise_target(scheduler: Any, latents: Tensor, noise: Tensor, times: Tensor) 
     return noise
 
 
-def draw_times(scheduler: Any, count: int, rng: torch.Generator, share: float = 1.0) -> Tensor:
-    """One from each part of the first `share` of the schedule, which steadies a small batch."""
+def draw_times(scheduler: Any, count: int, rng: torch.Generator) -> Tensor:
+    """One from each part of the schedule, which steadies a small batch."""
     places = (torch.arange(count) + torch.rand(count, generator=rng)) / count
-    return (places * share * len(scheduler)).long().clamp_max(len(scheduler) - 1)
+    return (places * len(scheduler)).long().clamp_max(len(scheduler) - 1)
 
 
 class Base(Borrowed):
@@ -109,11 +109,9 @@ class Base(Borrowed):
     def decode(self, latents: Tensor) -> Tensor:
         return to_images(self.vae, latents)
 
-    def scheduler(self, steps: int, spacing: str, inverse: bool = False) -> Any:
-        from diffusers import DDIMInverseScheduler, DDIMScheduler
-
-        cls: Any = DDIMInverseScheduler if inverse else DDIMScheduler
-        settings = {"timestep_spacing": spacing, "clip_sample": False}
-        scheduler = cls.from_config(self.noise.config, **settings)
+    def scheduler(self, steps: int, spacing: str) -> Any:
+        scheduler = self.noise.from_config(
+            self.noise.config, timestep_spacing=spacing, clip_sample=False
+        )
         scheduler.set_timesteps(steps)
         return scheduler
