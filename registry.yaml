@@ -37,7 +37,9 @@
         lora_rank: 8
         condition_widths: [8, 16, 32, 64]
         feature_weight: 3
+        crowding: 4
         unstyled: 0.3
+        sources: 1
         muon: true
 
 - kind: generator
@@ -45,6 +47,12 @@
   target: sys_plugins.generators.still:Still
   summary: Leaves the source as it is; the floor of a retargeting table.
   default_for: [retarget floor]
+
+- kind: generator
+  name: guided_backprop
+  target: sys_plugins.generators.guided_backprop:GuidedBackprop
+  summary: Draws which pixels of the source move a style encoder.
+  slots: {encoder: lightcnn}
 
 - kind: base
   name: pocket
@@ -94,6 +102,41 @@
   terms: *shipped_terms
   shipped: adain/model.safetensors
 
+- kind: style_transfer
+  name: adaattn
+  target: sys_plugins.style_transfer.adaattn:AdaAttN
+  summary: AdaIN at each place, with moments chosen by attention.
+  weights: shipped, and timm/vgg16.tv_in1k
+  terms: *shipped_terms
+  shipped: adaattn/model.safetensors
+
+- &baseline
+  kind: style_transfer
+  name: sanet
+  target: sys_plugins.style_transfer.sanet:SaNet
+  summary: Adds the style's features to the content's by attention.
+  weights: trained by the first experiment that uses it, and timm/vgg16.tv_in1k
+  terms: those of your training pictures; VGG-16 BSD-3-Clause
+- <<: *baseline
+  name: adaconv
+  target: sys_plugins.style_transfer.adaconv:AdaConv
+  summary: Convolves the content with kernels that the style predicts.
+- <<: *baseline
+  name: wct
+  target: sys_plugins.style_transfer.wct:Wct
+  summary: Matches the covariance of VGG features, level by level.
+- <<: *baseline
+  name: avatarnet
+  target: sys_plugins.style_transfer.avatarnet:AvatarNet
+  summary: Swaps whitened patches of features for the style's.
+
+- kind: style_transfer
+  name: diffstyle
+  target: sys_plugins.style_transfer.diffstyle:DiffStyle
+  summary: An adaptation of DiffStyle; injects content at a latent UNet's bottleneck.
+  weights: stable-diffusion-v1-5/stable-diffusion-v1-5, or the shipped pocket
+  terms: CreativeML OpenRAIL-M; pocket for research use only
+
 - kind: style_encoder
   name: vgg
   target: sys_plugins.encoders.vgg:VggStyle
@@ -125,13 +168,18 @@
   terms: Apache-2.0
 - {<<: *dinov2, kind: identity_encoder}
 
-- kind: style_encoder
+- &clip
+  kind: style_encoder
   name: clip
   target: sys_plugins.encoders.clip:Clip
   summary: CLIP's picture and text embeddings, through open_clip.
   weights: timm/vit_base_patch32_clip_224.openai, or another open_clip ViT
   terms: see the publisher
   extra: clip
+- <<: *clip
+  name: clip_domains
+  target: sys_plugins.encoders.clip:ClipDomains
+  summary: CLIP, trained on to match pictures with their domains' names.
 
 - &arcface
   kind: style_encoder
@@ -151,14 +199,15 @@
   name: inception
   target: sys_plugins.encoders.inception:Inception
   summary: Inception-v3's pooled features, for FID and KID.
-  weights: timm/inception_v3.tv_in1k
-  terms: BSD-3-Clause
+  weights: timm/inception_v3.tv_in1k; or the standard FID weights, or ArtFID's
+  terms: BSD-3-Clause; for the others see the publisher
 
 - kind: metric
   name: fid
   target: sys_plugins.metrics.distribution:Fid
   summary: Fréchet distance from a domain's real pictures.
   slots: {encoder: inception}
+  default_for: [score]
 
 - kind: metric
   name: artfid
@@ -171,7 +220,15 @@
   target: sys_plugins.metrics.distribution:Kid
   summary: Kernel distance from a domain's real pictures; unbiased on small sets.
   slots: {encoder: inception}
-  default_for: [stylize]
+  default_for: [stylize, score]
+
+- kind: metric
+  name: niqe
+  target: sys_plugins.metrics.niqe:Niqe
+  summary: Distance from natural pictures' statistics; needs no reference.
+  weights: shipped, from MMagic
+  terms: Apache-2.0
+  default_for: [score]
 
 - kind: metric
   name: lpips
@@ -179,6 +236,7 @@
   summary: Perceptual distance from the source.
   weights: timm/vgg16.tv_in1k, and the heads in the lpips package
   terms: BSD-3-Clause; BSD-2-Clause
+  default_for: [score]
 
 - kind: metric
   name: id_style
@@ -195,16 +253,22 @@
   default_for: [stylize]
 
 - kind: metric
+  name: on_face
+  target: sys_plugins.metrics.on_face:OnFace
+  summary: How much of a map's brightness lies on the source's face.
+  slots: {tracker: facemesh}
+
+- kind: metric
   name: psnr
   target: sys_plugins.metrics.pixels:Psnr
   summary: Peak signal-to-noise ratio against the true frame.
-  default_for: [retarget]
+  default_for: [retarget, score]
 
 - kind: metric
   name: ssim
   target: sys_plugins.metrics.pixels:Ssim
   summary: Structural similarity to the true frame.
-  default_for: [retarget]
+  default_for: [retarget, score]
 
 - kind: metric
   name: cs_id

@@ -26,8 +26,8 @@ from sys_core.resolve import resolve
 from sys_core.settings import MODEL_KINDS
 from sys_plugins.generators.styleverse.decoder import Decoder
 from sys_plugins.networks.lightcnn import lightcnn
+from sys_plugins.networks.mirror import Mirror
 from sys_plugins.networks.moments import adain, moments
-from sys_plugins.style_transfer.adain import mirror_decoder
 
 SAMPLES = sorted((Path(__file__).parent.parent / "samples/test").rglob("*.jpg"))
 SIDE = 5
@@ -42,7 +42,7 @@ def seconds(work: Callable[[], object]) -> float:
 def published_size(name: str) -> Callable[[Tensor, Tensor], Tensor]:
     encode = vgg.make_layers(vgg.cfgs["E"])[:21]  # VGG-19 to relu4_1
     if name == "adain":
-        mirror = mirror_decoder(64)
+        mirror = Mirror(64)
         return lambda source, style: mirror(adain(encode(source), moments(encode(style))))
     # The paper gives no widths; these halve from its 512-channel content features.
     decoder, light = Decoder(512, 8, (512, 256, 128, 64), 512, "weights", False), lightcnn(9, 48)

@@ -12,12 +12,13 @@ import yaml
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from sys_core.errors import UserError, suggest
+from sys_core.errors import UserError, about, suggest
 from sys_core.settings import LAYER_KEYS
 
 FORMAT = 1
 MOST_ROWS = 1000
 PATH_KEYS = (
+    "precomputed",
     "data.root",
     "data.real",
     "train.data",
@@ -36,6 +37,8 @@ class RowConfig:
     tree: Tree
     discarded: list[str]
     """The keys of overrides that this row's own settings replace."""
+    variant: str
+    point: Tree
 
 
 def merge(old: Any, new: Any) -> Any:
@@ -80,6 +83,8 @@ def parse_overrides(arguments: Sequence[str]) -> list[tuple[str, Any]]:
 
 
 def _is_path(key: str) -> bool:
+    if key.startswith("variants."):
+        key = key.split(".", 2)[-1]
     return key in PATH_KEYS or key.startswith("train.extra.")
 
 
@@ -99,19 +104,56 @@ def _read(file: Path) -> Tree:
     return tree
 
 
+def _listed(names: Any) -> list[str]:
+    return list(map(str, names if isinstance(names, list) else [names] * (names is not None)))
+
+
+def _extended(file: Path, children: Sequence[str] = ()) -> list[Tree]:
+    """The files that it `extends`, then itself. They share a folder, and so relative paths."""
+    trees, tree = [], _read(file)
+    for name in _listed(tree.get("extends")):
+        if name in (*children, file.name):
+            raise UserError(f"extends: {name} extends itself.")
+        if Path(name).name != name or not file.with_name(name).is_file():
+            nearby = [path.name for path in file.parent.glob("*.y*ml")]
+            raise UserError(f"extends: {name} is no file in this folder. {suggest(name, nearby)}")
+        with about(name):
+            trees += _extended(file.with_name(name), [*children, file.name])
+    return [*trees, tree]
+
+
+def _scale_overrides(trees: Sequence[Tree], names: Any) -> list[tuple[str, Any]]:
+    layers = [_named(tree.get("scales"), "scales") for tree in trees]
+    known = {name for layer in layers for name in layer}
+    for name in set(_listed(names)) - known:
+        raise UserError(f"scale: the file has none called {name}. {suggest(name, known)}")
+    return [
+        override
+        for name in _listed(names)
+        for layer in layers
+        for override in _named(layer.get(name), f"scales.{name}").items()
+    ]
+
+
 def read_rows(file: Path | None, overrides: Sequence[tuple[str, Any]] = ()) -> list[RowConfig]:
-    """Precedence rises from the file to overrides, the variant and the sweep."""
-    tree = _read(file) if file else {}
-    base = merge({}, {key: value for key, value in tree.items() if key not in LAYER_KEYS})
-    layers = {name: _named(tree.get(name), name) for name in ("variants", "sweep")}
-    settings, declared = [], set(_expanded(base.get("vars")))
-    for key, value in overrides:
+    """Precedence rises from the file to its scale, overrides, the variant and the sweep."""
+    trees = _extended(file) if file else []
+    trees = [tree for index, tree in enumerate(trees) if tree not in trees[:index]]
+    base: Tree = {}
+    layers: dict[str, Tree] = {"variants": {}, "sweep": {}}
+    scale = None
+    for tree in trees:
+        base = merge(base, {key: value for key, value in tree.items() if key not in LAYER_KEYS})
+        layers = {name: layer | _named(tree.get(name), name) for name, layer in layers.items()}
+        scale = tree.get("scale", scale)
+    typed, declared = dict(overrides), set(_expanded(base.get("vars")))
+    settings = [key for key in typed if key != "scale" and key.partition(".")[0] not in layers]
+    for key, value in [*_scale_overrides(trees, typed.get("scale", scale)), *overrides]:
         head, _, rest = key.partition(".")
         if head in layers:
             layers[head] = _override_layer(layers[head], head, rest, value)
-            continue
-        base = merge(base, {key: value})
-        settings.append(key)
+        elif key != "scale":
+            base = merge(base, {key: value})
 
     rows = []
     variants = layers["variants"] or {"": {}}
@@ -123,7 +165,8 @@ def read_rows(file: Path | None, overrides: Sequence[tuple[str, Any]] = ()) -> l
             raise UserError(f"vars.{unused} is unknown. {suggest(unused, declared)}")
         name = ", ".join(filter(None, [variant, *(f"{k}={_word(v)}" for k, v in point.items())]))
         lost = [key for key in settings if not _keeps(_at(row, key), _at(base, key))]
-        rows.append(RowConfig(name, _finish(row, file.parent if file else Path()), lost))
+        row = _finish(row, file.parent if file else Path())
+        rows.append(RowConfig(name, row, lost, variant, point))
     if len({row.name for row in rows}) < len(rows):
         raise UserError("Two rows have the same name. Remove the repeated value from the sweep.")
     return rows

@@ -22,6 +22,14 @@ def pictures_in(folder: Path) -> list[Path]:
     return files_in(folder, PICTURE_SUFFIXES)
 
 
+def pictures_by_stem(folder: Path) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for path in pictures_in(folder):
+        if (other := found.setdefault(path.stem, path)) != path:
+            raise UserError(f"{other} and {path.name} have the same name. Remove one.")
+    return found
+
+
 def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
     """Those directly in a folder, by name, without hidden ones."""
     if not folder.is_dir():

@@ -230,6 +230,11 @@ class Metric(Part):
     meaning: str = ""
     """What a reader of the table needs to know."""
 
+    takes_source: ClassVar[bool] = True
+    takes_reference: ClassVar[bool] = True
+    takes_real: ClassVar[bool] = False
+    """What it reads beside the output, so that `score` can ask for those folders."""
+
     takes_truth: ClassVar[bool] = False
     """Whether it compares pixels with `source`. Retargeting then gives it the true picture there,
     and only the self pairs, which have one."""
@@ -252,9 +257,17 @@ class Metric(Part):
 class DistributionMetric(Metric):
     """Compares the outputs for a domain, as a set, with that domain's real pictures."""
 
+    takes_source: ClassVar[bool] = False
+    takes_reference: ClassVar[bool] = False
+    takes_real = True
+
     @abstractmethod
     def features(self, images: Tensor) -> Tensor:
         """A row a picture, (B, D)."""
 
     def measure(self, output: Tensor, source: Tensor, reference: Tensor) -> Tensor:
         return self.features(output)
+
+    def as_rows(self, features: Tensor) -> Tensor:
+        """Real pictures' features as the rows of perfect outputs, for the table's floor."""
+        return features

@@ -42,7 +42,7 @@ def read(path: Path, size: int | None = None) -> Tensor:
     return as_float(read_bytes(path, size))
 
 
-def read_batch(paths: Iterable[Path], size: int) -> Tensor:
+def read_batch(paths: Iterable[Path], size: int | None) -> Tensor:
     batch = torch.stack([read(path, size) for path in paths])
     return batch.contiguous(memory_format=torch.channels_last)
 

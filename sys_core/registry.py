@@ -36,8 +36,8 @@ class Component:
     default_for: Sequence[str] = ()
     """The tasks that use it when a config names no model, or no metrics.
 
-    `faces` marks the usual tracker, `augment` the usual augmenter, and `TASK floor` a row that
-    every table of that task gets.
+    `faces` marks the usual tracker, `augment` the usual augmenter, `score` that command's metrics,
+    and `TASK floor` a row that every table of that task gets.
     """
     extra: str | None = None
     """The optional dependencies that it needs."""

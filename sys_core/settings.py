@@ -11,12 +11,14 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    field_validator,
 )
 
 from sys_core.errors import UserError, suggest
 
-LAYER_KEYS = ("format", "variants", "sweep")
+LAYER_KEYS = ("format", "extends", "scale", "scales", "variants", "sweep")
 MODEL_KINDS = ("generator", "style_transfer")
+MOST_SEEDS = 100
 
 
 class Section(BaseModel):
@@ -73,7 +75,14 @@ class TrainAugment(Augment):
     per_clip: PositiveInt | None = None
 
 
+class Best(Section):
+    by: str
+    every: PositiveInt
+    holdout: float = Field(default=0.1, gt=0, lt=1)
+
+
 class Train(Schedule):
+    best: Best | None = None
     augment: TrainAugment | None = None
     data: str | None = None
     extra: dict[str, str] = {}
@@ -89,6 +98,7 @@ class Data(Section):
     targets: list[str] | None = None
     limit: PositiveInt | None = None
     references: PositiveInt = 1
+    by_source: bool = False
     clips: PositiveInt = 3
     frames: PositiveInt = 10
     augment: Augment | None = None
@@ -109,4 +119,23 @@ class Settings(Machine):
     model: Any = None
     train: Train | None = None
     metrics: list[Any] | None = None
+    seeds: int | list[int] = 1
+    precomputed: str | None = None
+    skip: str | None = None
     vars: dict[str, Any] = {}
+
+    @field_validator("seeds", mode="before")
+    @classmethod
+    def _distinct(cls, seeds: Any) -> Any:
+        if isinstance(seeds, list) and all(type(seed) is int for seed in seeds):
+            if 0 < len(set(seeds)) == len(seeds):
+                return seeds
+        elif type(seeds) is int and 0 < seeds <= MOST_SEEDS:
+            return seeds
+        raise ValueError(f"give a count up to {MOST_SEEDS}, or a list of different whole numbers")
+
+    @property
+    def training_seeds(self) -> list[int]:
+        if isinstance(self.seeds, list):
+            return self.seeds
+        return list(range(self.seed, self.seed + self.seeds))

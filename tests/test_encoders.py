@@ -11,8 +11,16 @@ from PIL import Image
 from safetensors.torch import save_file
 from torch import nn
 
-from sys_core import UserError
+from sys_core import FaceSet, Style, StyleEncoder, UserError
+from sys_core.building import Builder
+from sys_core.device import choose
 from sys_core.faces import ARCFACE_POINTS, STANDARD_POINTS, recrop, resize
+from sys_core.media import read_batch
+from sys_core.resolve import resolve
+from sys_core.settings import Schedule
+from sys_core.training.state import own_tensors
+from sys_core.training.trainer import fit
+from sys_plugins.generators.guided_backprop import guided_gradients
 from sys_plugins.networks.lightcnn import MaxFeatureMap
 from sys_plugins.networks.pixels import imagenet_normalize
 from sys_plugins.networks.vgg import Vgg
@@ -143,3 +151,60 @@ def test_lightcnn_loads_the_published_layouts(build, faces, layers):
     torch.testing.assert_close(encoder.identity(faces).norm(dim=1), torch.ones(2))
     with pytest.raises(UserError, match="another LightCNN"):
         build("identity_encoder", node | {"layers": 29 if layers == 9 else 9})
+
+
+def test_clip_domains_learns_names_and_saves_only_what_it_tuned(noise_faces):
+    spec = resolve(["style_encoder"], {"type": "clip_domains", "blocks": 1}, "it", Path.cwd())
+    model, faces = Builder().fresh(spec), FaceSet.scan(noise_faces, 64)
+    model.prepare(faces, torch.Generator())
+    images = read_batch([paths[0] for paths in faces.domains.values()], 64)
+
+    @torch.no_grad()
+    def margin():
+        vectors = model.style(images).vector
+        cosines = torch.cosine_similarity(vectors[:, None], model.text(["dark", "light"]), 2)
+        return 2 * cosines.trace() - cosines.sum()
+
+    before = margin()
+    schedule = Schedule(steps=3, batch=4, warmup=0, ema=0, learning_rate=1e-4)
+    fit(model, faces, schedule, seed=0, runtime=choose("cpu"), folder=Path("state"))
+    assert margin() > before + 0.01
+    assert sum(x.numel() for x in own_tensors(model).values()) < 8e6
+
+
+class Rectified(StyleEncoder):
+    def __init__(self, middle):
+        super().__init__()
+        self.first, self.middle = nn.Linear(3, 6), middle
+
+    def style(self, images):
+        return Style(self.middle(self.first(images.flatten(1))) @ torch.tensor(SIGNS))
+
+
+SIGNS = [[1.0], [-1], [1], [-1], [1], [-1]]
+
+
+@pytest.mark.parametrize("kind", ["relu", "max"])
+def test_guided_backpropagation_passes_only_positive_gradients(kind):
+    torch.manual_seed(0)
+    encoder = Rectified(nn.ReLU() if kind == "relu" else MaxFeatureMap(6, 6))
+    images = torch.randn(20, 3, 1, 1)
+    with torch.no_grad():
+        hidden = encoder.first(images.flatten(1))
+        back = (encoder.style(images).vector * torch.tensor(SIGNS).T).clamp_min(0)
+        if kind == "relu":
+            back = back * (hidden > 0)
+        else:
+            a, b = encoder.middle.filter(hidden).chunk(2, 1)
+            back = torch.cat([back * (a > b), back * (a < b)], 1) @ encoder.middle.filter.weight
+    wanted = back @ encoder.first.weight.detach()
+    torch.testing.assert_close(guided_gradients(encoder, images).flatten(1), wanted)
+
+
+def test_on_face_is_one_for_an_even_map_and_more_for_a_spot_on_the_nose(build, faces):
+    maps = torch.ones_like(faces)
+    maps[1] = 0
+    maps[1, :, 150:170, 120:135] = 1
+    even, spot = build("metric", "on_face").measure(maps, faces, faces)
+    assert even == 1
+    assert 3 < spot < 6  # a face is about a quarter of the standard crop

@@ -130,7 +130,7 @@ def test_names_stay_text_and_inside_the_folder(experiment, rows):
     assert "<b>" not in Path("out/report.html").read_text("utf-8")
     with Path("out/results.csv").open(encoding="utf-8") as file:
         assert next(csv.DictReader(file))["variant"] == f"'{name}"
-    assert len(list(Path("out/grids").iterdir())) == 2
+    assert len(list(Path("out/grids").iterdir())) == 3
 
 
 def test_a_dry_run_tells_the_plan_and_builds_nothing(sys_run, experiment):

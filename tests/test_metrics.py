@@ -1,16 +1,22 @@
 import json
+from pathlib import Path
 
 import lpips
 import pytest
 import torch
+import torchvision
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors import safe_open
+from safetensors.torch import load_file
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
+from torch_fidelity import FeatureExtractorInceptionV3
 from torch_fidelity.metric_fid import fid_features_to_statistics, fid_statistics_to_metric
 from torch_fidelity.metric_kid import kid_features_to_metric
 
+from sys_core.faces import resize
 from sys_core.media import read
+from sys_plugins.encoders.inception import WEIGHTS
 from sys_plugins.metrics.distribution import frechet_distance, kernel_distance
 from sys_plugins.networks.vgg import vgg_weights
 
@@ -93,3 +99,46 @@ def test_psnr_and_ssim_agree_with_scikit_image(build, faces):
         a, b, data_range=255, gaussian_weights=True, use_sample_covariance=False
     )
     assert ssim == pytest.approx(wanted, abs=1e-4)
+
+
+def test_niqe_rises_with_noise_and_blur_and_needs_two_blocks(build, faces):
+    niqe, face = build("metric", "niqe"), faces[:1]
+    noise = torch.randn(face.shape, generator=torch.Generator().manual_seed(0))
+    spoilt = [(face + 0.1 * noise).clamp(0, 1), resize(resize(face, 48), 256).clamp(0, 1)]
+    clean, *others = niqe.measure(torch.cat([face, *spoilt]), face, face)
+    assert clean < min(others)
+    for image in (face[..., :100, :100], face[..., :50, :], torch.zeros_like(face)):
+        assert niqe.measure(image, image, image).isnan()
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_lpips_on_alexnet_agrees_with_the_authors_package(build, faces, monkeypatch):
+    network = torchvision.models.AlexNet(num_classes=1000)
+    torch.save(network.state_dict(), "alexnet-owt-7be5be79.pth")
+    monkeypatch.setattr(torchvision.models, "alexnet", lambda **_: network)
+    theirs = lpips.LPIPS(net="alex", verbose=False).requires_grad_(False)
+    ours = build("metric", {"type": "lpips", "backbone": "alex"})
+    expected = theirs(faces, faces.flip(0), normalize=True).flatten()
+    torch.testing.assert_close(ours.measure(faces, faces.flip(0), faces), expected)
+    assert ours.label == "AlexNet"
+
+
+@torch.no_grad()
+def test_the_standard_and_the_art_inception_in_their_publishers_layouts(build, faces, monkeypatch):
+    state = load_file(WEIGHTS["torchvision"].path())
+    state = {k: v for k, v in state.items() if "fc." not in k and not k.startswith("Aux")}
+    head = {"fc.weight": torch.zeros(1008, 2048), "fc.bias": torch.zeros(1008)}
+    torch.save(state | head, WEIGHTS["standard"].file)
+    theirs = FeatureExtractorInceptionV3("", ["2048"], WEIGHTS["standard"].file)
+    pixels = (255 * resize(faces[:1], 299).clamp(0, 1)).round()
+    ours = build("style_encoder", {"type": "inception", "trained": "standard"})
+    same = ((pixels - 128) / 128 + 1) / 2
+    torch.testing.assert_close(ours.style(same).vector, theirs(pixels.byte())[0], atol=1e-3, rtol=0)
+
+    Path("matthias-wright/art_inception").mkdir(parents=True)
+    torch.save(state | {"fc1.weight": torch.zeros(1)}, WEIGHTS["art"].name)
+    monkeypatch.setenv("SYS_RUN_WEIGHTS", ".")
+    fid = build("metric", {"type": "fid", "encoder": {"type": "inception", "trained": "art"}})
+    plain = build("style_encoder", "inception").network
+    torch.testing.assert_close(fid.features(faces[:1]), plain(faces[:1]), atol=1e-3, rtol=0)
+    assert (ours.label, fid.label) == ("Inception 2015", "Art Inception")

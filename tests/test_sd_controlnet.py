@@ -13,8 +13,8 @@ from toys import calls
 
 from sys_core import FaceSet, checkpoint
 from sys_core.building import Builder
+from sys_core.codes import stack
 from sys_core.device import choose
-from sys_core.experiment.plan import plan
 from sys_core.faces.finding import largest_face
 from sys_core.faces.pose import Pose
 from sys_core.faces.topology import EXPRESSIONS, MOUTH, SKULL
@@ -145,6 +145,17 @@ def test_guided_training_meets_what_guided_sampling_starts_from():
     )
 
 
+def test_training_times_are_even_or_crowd_below_the_start():
+    base, times = untrained().base, torch.arange(1000)
+    assert torch.equal(denoising.crowded_below(base, times, 1, 1), times)
+    crowded = denoising.crowded_below(base, times, 0.2, 4)
+    assert (crowded.min(), crowded.median(), crowded.max()) == (
+        0,
+        round(199 * (1 - 0.5**4)) - 1,
+        199,
+    )
+
+
 def test_the_shipped_adapter_moves_a_whole_picture(sys_run, tracker):
     portrait = ROOT / "samples/whole/mona_lisa.jpg"
     arguments = "--driver", SMILING, "--with", "sd_controlnet", "-o", "out.png"
@@ -195,19 +206,8 @@ def test_frozen_networks_read_each_training_picture_once(videos):
     torch.testing.assert_close(cold, plain)
 
 
-@pytest.mark.parametrize("scale", ["paper", "pocket"])
-@pytest.mark.parametrize("name", ["table2", "table3", "figure8"])
-def test_the_papers_files_plan_at_both_scales(videos, onnx_pack, name, scale):
-    (other := onnx_pack.parent.with_name("antelopev2")).mkdir()
-    shutil.copy(onnx_pack, other / "glintr100.onnx")
-    shutil.copytree(ROOT / "experiments", "experiments")
-    for folder in ("test_styles", "train_styles", "style_transfer/content", "style_transfer/style"):
-        shutil.copytree(ROOT / "samples/test/oil_painting", f"data/{folder}")
-    shutil.copytree(videos, "data/test_subjects")
-    shutil.copytree(ROOT / "samples/train", "data/train_subjects")
-    first, *_ = plan(Path(f"experiments/styleyoursmile-{name}.yaml"), [("vars.scale", scale)])
-    assert (first.model.options["base"] == "pocket") == (scale == "pocket")
-    if name != "figure8":
-        encoders = [first.model.parts[slot].name for slot in ("identity", "style")]
-        assert encoders == {"paper": ["arcface", "clip"], "pocket": ["dinov2"] * 2}[scale]
-        assert first.model.job.start is first.model.parts["guide"] is None
+def test_half_precision_codes_join_under_bf16():
+    codes = [{"tokens": torch.full((1, 2), value, dtype=torch.half)} for value in (1 / 3, 2)]
+    with torch.autocast("cpu"):
+        joined = stack(codes)["tokens"]
+    assert torch.equal(joined, torch.tensor([[1 / 3] * 2, [2] * 2], dtype=torch.half))

@@ -18,7 +18,11 @@ def weights(folder="out"):
     return path
 
 
-@pytest.mark.parametrize("model", ["toys:Tint", TINY_STYLEVERSE], ids=["toy", "styleverse"])
+@pytest.mark.parametrize(
+    "model",
+    ["toys:Tint", {"type": "toys:MuonTint"}, TINY_STYLEVERSE],
+    ids=["toy", "muon", "styleverse"],
+)
 def test_four_steps_equal_two_and_two_more(sys_run, experiment, model):
     file = experiment(model=model, train={"init": "scratch", "batch": 2, "warmup": 0})
     assert sys_run("train", file, "train.steps=4", "--out", "straight").status == 0

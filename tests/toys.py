@@ -17,6 +17,7 @@ from sys_core import (
     StyleTransfer,
     Trainable,
 )
+from sys_core.training.muon import Muon
 from sys_core.training.sampling import draw
 from sys_plugins.networks.domain_classifier import DomainClassifier
 
@@ -130,6 +131,15 @@ class Tint(Generator, Trainable):
         }
 
 
+class MuonTint(Tint):
+    def __init__(self):
+        super().__init__(encoder=None, judge=None, hidden=32)
+        self.layers.insert(1, nn.Linear(32, 32))
+
+    def optimizer(self, parameters):
+        return Muon(parameters)
+
+
 class Change(Metric):
     def __init__(self, *, blind_above: float = 1.0):
         super().__init__()
@@ -139,6 +149,10 @@ class Change(Metric):
         calls["measured"] += len(output)
         change = (output - source).abs().mean((1, 2, 3))
         return change.masked_fill(source.mean((1, 2, 3)) > self.blind_above, torch.nan)
+
+
+class Boldness(Change):
+    lower_is_better = False
 
 
 class Swap(Generator):

@@ -3,7 +3,7 @@ model: {type: pocket, stage: denoiser}
 train:
   data: ../../data/pocket_faces
   init: ../../runs/pocket-1/models/pocket
-  steps: 20000
+  steps: 933
   batch: 16
   learning_rate: 0.002
   warmup: 50

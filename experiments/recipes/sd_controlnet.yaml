@@ -5,9 +5,9 @@ train:
   data: ../../data/train_subjects
   augment: {model: styleverse, styles: ../../data/train_styles, frames: 10, per_clip: 2}
   init: scratch
-  steps: 2000
+  steps: 1500
   batch: 4
-  learning_rate: 0.001
+  learning_rate: 0.002
   warmup: 30
   decay_after: 300
   ema: 0.995

@@ -2,14 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import open_clip
-from torch import Tensor
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+from torch.nn import functional
 
-from sys_core import Style, StyleEncoder, UserError, Weights
+from sys_core import Borrowed, FaceSet, Style, StyleEncoder, UserError, Weights
 from sys_core.errors import suggest
 from sys_core.faces import resize
+from sys_plugins.networks.domain_classifier import DomainClassifier
 from sys_plugins.networks.pixels import normalize
 
 
@@ -56,6 +60,49 @@ class Clip(StyleEncoder):
     def text(self, prompts: Sequence[str]) -> Tensor:
         tokens = open_clip.get_tokenizer(self.model)(list(prompts))
         return self.network.encode_text(tokens.to(self.network.logit_scale.device))
+
+
+class ClipDomains(DomainClassifier):
+    """CLIP, tuned so that a picture lies near its domain's name: Styleverse's text loss, Eq. 10.
+
+    Only the last `blocks` of the picture tower and its projection learn, so checkpoints stay small.
+    """
+
+    gives_text = True
+    learning_rate: ClassVar[float] = 2e-5
+
+    def __init__(
+        self, *, model: str = "ViT-B-32", pretrained: str = "openai", blocks: PositiveInt = 2
+    ) -> None:
+        super().__init__()
+        self.clip = Clip(model=model, pretrained=pretrained)
+        self.width, self.label = self.clip.width, f"{self.clip.label}, tuned"
+        tower = self.clip.network.visual
+        self.blocks, self.projection = tower.transformer.resblocks[-blocks:], tower.proj
+
+    @classmethod
+    def requires(cls, options: Mapping[str, Any]) -> Sequence[Weights]:
+        return Clip.requires(options)
+
+    def style(self, images: Tensor) -> Style:
+        return self.clip.style(images)
+
+    def text(self, prompts: Sequence[str]) -> Tensor:
+        return self.clip.text(prompts)
+
+    @torch.no_grad()
+    def head(self, faces: FaceSet) -> nn.Module:
+        names = self.text([name.replace("_", " ") for name in faces.domains])
+        return _Similarities(functional.normalize(names) * self.clip.network.logit_scale.exp())
+
+
+class _Similarities(Borrowed):
+    def __init__(self, names: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("names", names)
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        return functional.linear(functional.normalize(vectors), self.get_buffer("names"))
 
 
 def _is_plain_transformer(model: str) -> bool:

@@ -6,6 +6,7 @@ from typing import Annotated
 import torch
 from pydantic import Field
 from torch import Tensor
+from torch.nn import functional
 
 from sys_core import DistributionMetric, Metric, StyleEncoder
 from sys_core.codes import vectors_once
@@ -72,10 +73,10 @@ class ArtFid(_FeatureDistance):
 
     title = "ArtFID"
     meaning = (
-        "(1 + distance from the unstyled content)(1 + FID to the style's pictures), with the "
-        "networks named and not ArtFID's own. Compare it only within this table."
+        "(1 + distance from the unstyled content)(1 + FID to the style's pictures). Its scale "
+        "depends on the networks named; its authors' are Art Inception and AlexNet."
     )
-    takes_truth = takes_unstyled = True
+    takes_source = takes_truth = takes_unstyled = True
 
     def __init__(
         self,
@@ -90,6 +91,9 @@ class ArtFid(_FeatureDistance):
     def measure(self, output: Tensor, source: Tensor, reference: Tensor) -> Tensor:
         distance = self.content.measure(output, source, reference)
         return torch.cat([distance[:, None], self.features(output)], 1)
+
+    def as_rows(self, features: Tensor) -> Tensor:
+        return functional.pad(features, (1, 0))
 
     def reduce(self, rows: Tensor, real: Tensor | None) -> float:
         assert real is not None

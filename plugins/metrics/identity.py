@@ -20,6 +20,7 @@ class _IdentityDistance(Metric):
 class IdStyle(_IdentityDistance):
     title = "ID_style"
     meaning = "1 - cosine to the reference's face. It should stay above ID_content."
+    takes_source = False
 
     def measure(self, output: Tensor, source: Tensor, reference: Tensor) -> Tensor:
         return self._distance(output, reference)
@@ -28,6 +29,7 @@ class IdStyle(_IdentityDistance):
 class IdContent(_IdentityDistance):
     title = "ID_content"
     meaning = "1 - cosine to the source's face. An unchanged picture scores 0."
+    takes_reference = False
 
     def measure(self, output: Tensor, source: Tensor, reference: Tensor) -> Tensor:
         return self._distance(output, source)

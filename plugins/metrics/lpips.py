@@ -5,7 +5,7 @@ The package's own module would run a source through VGG again for every pair tha
 
 from collections.abc import Mapping, Sequence
 from importlib.metadata import distribution
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -13,33 +13,37 @@ from torch.nn import functional
 
 from sys_core import Code, Metric, Weights
 from sys_core.codes import encode_once
+from sys_plugins.networks.alexnet import ALEXNET, AlexNet
 from sys_plugins.networks.vgg import Vgg, vgg_weights
 
-LAYERS = ("relu1_2", "relu2_2", "relu3_3", "relu4_3", "relu5_3")
+VGG_LAYERS = ("relu1_2", "relu2_2", "relu3_3", "relu4_3", "relu5_3")
+HEADS = ("lin0", "lin1", "lin2", "lin3", "lin4")
 
 
 class Lpips(Metric):
     title = "LPIPS"
-    label = "VGG-16"
     meaning = "Perceptual distance from the source, or in retargeting from the true frame."
-    takes_truth = True
+    takes_truth, takes_reference = True, False
 
-    def __init__(self) -> None:
+    def __init__(self, *, backbone: Literal["vgg", "alex"] = "vgg") -> None:
         super().__init__()
-        self.vgg = Vgg("vgg16", LAYERS[-1])
-        file = distribution("lpips").locate_file("lpips/weights/v0.1/vgg.pth")
+        self.network = Vgg("vgg16", VGG_LAYERS[-1]) if backbone == "vgg" else AlexNet()
+        self.label = "VGG-16" if backbone == "vgg" else "AlexNet"
+        file = distribution("lpips").locate_file(f"lpips/weights/v0.1/{backbone}.pth")
         heads = torch.load(str(file), "cpu", weights_only=True)
-        for index, layer in enumerate(LAYERS):
-            self.register_buffer(layer, heads[f"lin{index}.model.1.weight"].flatten())
+        for name in HEADS:
+            self.register_buffer(name, heads[f"{name}.model.1.weight"].flatten())
 
     @classmethod
     def requires(cls, options: Mapping[str, Any]) -> Sequence[Weights]:
-        return [vgg_weights("vgg16")]
+        return [vgg_weights("vgg16") if options["backbone"] == "vgg" else ALEXNET]
 
     def _directions(self, images: Tensor) -> Code:
-        return {layer: functional.normalize(x) for layer, x in self.vgg(images, LAYERS).items()}
+        network = self.network
+        maps = network(images, VGG_LAYERS).values() if isinstance(network, Vgg) else network(images)
+        return dict(zip(HEADS, map(functional.normalize, maps), strict=True))
 
     def measure(self, output: Tensor, source: Tensor, reference: Tensor) -> Tensor:
         ours, theirs = self._directions(output), encode_once(self._directions, source)
-        gaps = {layer: (ours[layer] - theirs[layer]).square_().mean((2, 3)) for layer in LAYERS}
-        return torch.stack([gap @ self.get_buffer(layer) for layer, gap in gaps.items()]).sum(0)
+        gaps = {name: (ours[name] - theirs[name]).square_().mean((2, 3)) for name in HEADS}
+        return torch.stack([gap @ self.get_buffer(name) for name, gap in gaps.items()]).sum(0)

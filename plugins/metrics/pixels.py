@@ -9,7 +9,7 @@ from sys_plugins.networks.pixels import grey
 
 
 class _PixelMetric(Metric):
-    lower_is_better = False
+    lower_is_better = takes_reference = False
     takes_truth = True
 
     def __init__(self) -> None:

@@ -39,6 +39,7 @@ def _distance(tracker: FaceTracker, name: str, output: Tensor, driver: Tensor) -
 class ExpressionError(Metric):
     title = "Expression"
     meaning = f"Euclidean distance from the driver's 51 blendshape coefficients. {OWN_JUDGE}"
+    takes_source = False
 
     def __init__(self, *, tracker: Annotated[FaceTracker, Needs("expression")]) -> None:
         super().__init__()
@@ -51,6 +52,7 @@ class ExpressionError(Metric):
 class PoseError(Metric):
     title = "Pose"
     meaning = f"Euclidean distance from the driver's yaw, pitch and roll, in degrees. {OWN_JUDGE}"
+    takes_source = False
 
     def __init__(self, *, tracker: FaceTracker) -> None:
         super().__init__()
@@ -62,7 +64,7 @@ class PoseError(Metric):
 
 class CsId(Metric):
     title = "CS-ID"
-    lower_is_better = False
+    lower_is_better = takes_reference = False
 
     def __init__(self, *, encoder: IdentityEncoder, tracker: FaceTracker) -> None:
         super().__init__()

@@ -16,7 +16,11 @@ class DomainClassifier(StyleEncoder, Trainable):
     def prepare(self, faces: FaceSet, rng: torch.Generator) -> None:
         if len(faces.domains) < 2:
             raise UserError(f"{self.label} learns to tell domains apart, so it needs two or more.")
-        self.scaffold = nn.Sequential(nn.Dropout(0.2), nn.Linear(self.width, len(faces.domains)))
+        self.scaffold = self.head(faces)
+
+    def head(self, faces: FaceSet) -> nn.Module:
+        """From vectors to a logit for each domain."""
+        return nn.Sequential(nn.Dropout(0.2), nn.Linear(self.width, len(faces.domains)))
 
     def batch(self, faces: FaceSet, size: int, rng: torch.Generator) -> Batch:
         images, labels = draw_balanced(faces, size, rng)

@@ -23,6 +23,11 @@ def adain(features: Tensor, target: Tensor) -> Tensor:
     return (features - mean) * (scale / deviation) + shift
 
 
+def normalized(features: Tensor) -> Tensor:
+    mean, deviation = moments(features)[..., None, None].unbind(1)
+    return (features - mean) / deviation
+
+
 def relative_error(value: Tensor, target: Tensor) -> Tensor:
     """Each sample's squared error over the power of both sides, averaged; at most 4.
 

@@ -18,9 +18,7 @@ def grey(images: Tensor) -> Tensor:
     return (images * images.new_tensor([0.299, 0.587, 0.114])[:, None, None]).sum(1, keepdim=True)
 
 
-def pad_to_multiple(images: Tensor, multiple: int) -> Tensor:
+def pad_to_multiple(images: Tensor, multiple: int, least: int = 1) -> Tensor:
     """Extends the right and bottom edges, so that pooling loses no pixel."""
-    height, width = images.shape[-2:]
-    if height % multiple == width % multiple == 0:
-        return images
-    return functional.pad(images, (0, -width % multiple, 0, -height % multiple), mode="replicate")
+    below, right = (max(-side % multiple, least - side) for side in images.shape[-2:])
+    return functional.pad(images, (0, right, 0, below), "replicate") if below or right else images

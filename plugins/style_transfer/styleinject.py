@@ -16,6 +16,7 @@ from sys_core import INFERENCE, Code, Generator, StyleTransfer, Weights
 from sys_core.faces import resize
 from sys_plugins.networks.diffusion.base import Base
 from sys_plugins.networks.diffusion.files import STABLE_DIFFUSION, BaseName, base_files
+from sys_plugins.networks.diffusion.inversion import invert, resample
 from sys_plugins.networks.moments import adain, moments
 
 
@@ -34,15 +35,6 @@ class Injection:
         content, style = (x.to(hidden_states) for x in self.injected)
         queries = hidden_states.lerp(content, self.gamma)  # Eq. 1, before the projection
         return self.plain(attn, self.temperature * queries, style)  # Eq. 2
-
-
-def step_back(scheduler: Any, prediction: Tensor, time: Tensor, latents: Tensor) -> Tensor:
-    """The noisier latents that a DDIM step with this prediction would turn into `latents`.
-
-    For predicted noise this is the usual inversion. For velocity, the usual one shrinks the picture.
-    """
-    kept, added = scheduler.step(torch.tensor([0.0, 1]), time, torch.tensor([1.0, 0])).prev_sample
-    return (latents - added * prediction) / kept
 
 
 class StyleInject(Generator, StyleTransfer):
@@ -73,10 +65,6 @@ class StyleInject(Generator, StyleTransfer):
     def requires(cls, options: Mapping[str, Any]) -> Sequence[Weights]:
         return base_files(options["base"])
 
-    def _predict(self, latents: Tensor, time: Tensor) -> Tensor:
-        context = self.base.empty.expand(len(latents), -1, -1)
-        return self.base.unet(latents, time, context).sample.float()
-
     def _working_shape(self, height: int, width: int) -> tuple[int, int]:
         """The base's own area, whatever the picture's: time and memory then stay the same."""
         step = self.base.stride * 2**self.base.unet.num_upsamplers
@@ -86,16 +74,17 @@ class StyleInject(Generator, StyleTransfer):
     def encode_source(self, images: Tensor) -> Code:
         """DDIM inversion. A layer's inputs are (B, steps - 1, places, width), least noise first."""
         latents = self.base.encode(resize(images, self._working_shape(*images.shape[2:])))
-        scheduler = self.base.scheduler(self.steps, "leading")
         code = {"size": torch.tensor(images.shape[2:]).expand(len(images), 2)}
-        for index, time in enumerate(scheduler.timesteps.flip(0)):
-            latents = step_back(scheduler, self._predict(latents, time), time, latents)
+
+        def keep(index: int, _: Tensor) -> None:
             for name, layer in self.layers.items() if index < self.steps - 1 else ():
                 if not index:
                     shape = (len(images), self.steps - 1, *layer.seen.shape[1:])
                     code[name] = torch.empty(shape, dtype=torch.half)
                 code[name][:, index] = layer.seen
-        return code | {"latents": latents}
+
+        code["latents"] = invert(self.base, latents, self.steps, keep)
+        return code
 
     encode_reference = encode_source
 
@@ -105,12 +94,13 @@ class StyleInject(Generator, StyleTransfer):
         )
         if self.match_latents:
             latents = adain(latents, moments(style))  # Eq. 3
-        scheduler = self.base.scheduler(self.steps, "leading")
+
+        def inject(index: int, _: Tensor) -> None:
+            for name, layer in self.layers.items() if index < self.steps - 1 else ():
+                layer.injected = source[name][:, index], reference[name][:, index]
+
         try:
-            for index, time in zip(reversed(range(self.steps)), scheduler.timesteps, strict=True):
-                for name, layer in self.layers.items() if index < self.steps - 1 else ():
-                    layer.injected = source[name][:, index], reference[name][:, index]
-                latents = scheduler.step(self._predict(latents, time), time, latents).prev_sample
+            latents = resample(self.base, latents, self.steps, inject)
         finally:
             for layer in self.layers.values():
                 layer.injected = None

@@ -5,19 +5,21 @@ import logging
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from sys_core.cli import media
 from sys_core.cli.parser import Parser
 from sys_core.errors import UserError, suggest
 
 OVERVIEW = """\
-usage: sys-run EXPERIMENT.yaml [key=value ...] [--out DIR] [--dry-run]
+usage: sys-run EXPERIMENT.yaml [key=value ...] [--out DIR] [--dry-run | --export DIR]
        sys-run stylize INPUT (--style PICTURE | --domain NAME) [--with MODEL] [key=value ...] -o OUT
        sys-run retarget PORTRAIT (--driver PICTURE_OR_VIDEO | --expression NAME) [...] -o OUT
        sys-run faces INPUT [--json] [-o OVERLAY]
        sys-run prepare FOLDER -o DATA_SET
        sys-run augment DATA_SET --styles FOLDER [--with MODEL] [key=value ...] -o OUT
        sys-run train [EXPERIMENT.yaml] [key=value ...] [--out DIR] [--dry-run]
+       sys-run score FOLDER ... [--sources DIR] [--references DIR] [--real DIR] [metrics=[...]]
        sys-run list [--json]
 
 Restyles faces across visual domains, makes portraits move, and runs ablations as config swaps.
@@ -36,6 +38,9 @@ def _experiment_parser(prog: str, description: str, words: str) -> Parser:
 def _experiment(arguments: Sequence[str], measure: bool = True) -> int:
     if measure:
         parser = _experiment_parser("sys-run", "Runs an experiment.", "the file, then overrides")
+        parser.add_argument(
+            "--export", type=Path, metavar="DIR", help="only write the pairs, for another tool"
+        )
     else:
         parser = _experiment_parser(
             "sys-run train", "Trains, and measures nothing.", "an optional file, then overrides"
@@ -52,23 +57,59 @@ def _experiment(arguments: Sequence[str], measure: bool = True) -> int:
         parser.error("Give an experiment file")
 
     from sys_core.config import parse_overrides
-    from sys_core.experiment import plan, runner
-    from sys_core.report.formats import as_text
-    from sys_core.report.table import Table
+    from sys_core.experiment import exchange, plan, runner
 
     rows = plan.plan(file, parse_overrides(words), measure)
     title = file.stem if file else "train"
     out = (options.out or Path("runs") / title).expanduser()
     if options.dry_run:
-        print("\n".join(map(plan.describe, rows)))
+        print("\n".join(row.describe() for row in rows))
+        return 0
+    if measure and options.export:
+        count = exchange.export(rows, options.export.expanduser(), options.force)
+        print(f"{count} pairs: {options.export / exchange.MANIFEST}")
         return 0
     if not measure:
         folders = runner.train(rows, out, options.force)
         print("\n".join(f"{name}: {folder or 'failed'}" for name, folder in folders.items()))
         return int(None in folders.values())
-    results = runner.run(rows, title, out, options.force)["rows"]
+    return _show(runner.run(rows, title, out, options.force), out)
+
+
+def _show(results: dict[str, Any], out: Path) -> int:
+    from sys_core.report.formats import as_text
+    from sys_core.report.table import Table
+
     print(f"{as_text(Table(results))}\n\nReport: {out / 'report.html'}")
-    return int(any(row["status"] != "ok" for row in results))
+    return int(any(row["status"] != "ok" for row in results["rows"]))
+
+
+def _score(arguments: Sequence[str]) -> int:
+    parser = Parser("sys-run score", description="Measures folders of pictures, a row each.")
+    parser.add_argument(
+        "words", nargs="+", metavar="FOLDER key=value", help="such as metrics=[kid]"
+    )
+    parser.add_argument("--sources", type=Path, help="the inputs or true frames, named as outputs")
+    parser.add_argument("--references", type=Path, help="the styles or drivers likewise, or one")
+    parser.add_argument("--real", type=Path, help="real pictures, for FID and KID")
+    parser.add_argument("--size", type=int, help="measure central squares of this size")
+    parser.add_argument("-o", "--out", type=Path, default=Path("runs/score"), help="(runs/score)")
+    parser.add_argument("--force", action="store_true", help="replace files that are not ours")
+    options = parser.parse_intermixed_args(arguments)
+    folders = [word for word in options.words if "=" not in word or Path(word).is_dir()]
+    if not folders:
+        parser.error("Give a folder of outputs")
+    if options.size is not None and options.size < 32:
+        parser.error("--size must be at least 32")
+
+    from sys_core.commands.score import rows_for
+    from sys_core.config import parse_overrides
+    from sys_core.experiment import runner
+
+    overrides = parse_overrides([word for word in options.words if word not in folders])
+    inputs = options.sources, options.references, options.real
+    rows = rows_for(list(map(Path, folders)), *inputs, options.size, overrides)
+    return _show(runner.run(rows, "score", options.out, options.force), options.out)
 
 
 def _list(arguments: Sequence[str]) -> int:
@@ -94,6 +135,7 @@ COMMANDS: dict[str, Callable[[Sequence[str]], int]] = {
     "prepare": media.prepare_command,
     "augment": media.augment_command,
     "train": lambda arguments: _experiment(arguments, measure=False),
+    "score": _score,
     "list": _list,
 }
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from sys_core.augmenting import Augmentation, Augmenter, Order, orders_for
 from sys_core.data import FaceSet
 from sys_core.errors import UserError
-from sys_core.experiment.plan import Row
 from sys_core.experiment.protocol import Protocol
+from sys_core.experiment.row import Row
 from sys_core.experiment.subjects import real_frames
 from sys_core.hashing import digest, file_digest
 from sys_core.storage import cache_folder
@@ -28,7 +28,9 @@ def augmented(row: Row) -> Row:
         yields["train"] = work.yields()
     if (augmenter := row.augmenters.get("data")) and row.protocol:
         protocol, yields["data"] = _styled_protocol(augmenter, row.protocol)
-    return dataclasses.replace(row, training=training, protocol=protocol, yields=yields)
+        if row.validation:
+            row = row.but(validation=_styled_protocol(augmenter, row.validation)[0])
+    return row.but(training=training, protocol=protocol, yields=yields)
 
 
 def _done(augmenter: Augmenter, orders: list[Order], faces: FaceSet) -> Augmentation:

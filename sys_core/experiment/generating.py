@@ -2,7 +2,8 @@
 
 import json
 import time
-from collections.abc import Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
 from operator import attrgetter
 from pathlib import Path
 from typing import TypeVar
@@ -14,7 +15,7 @@ from sys_core.building import Builder, as_generator
 from sys_core.codes import generate_from
 from sys_core.device import Runtime
 from sys_core.experiment.protocol import Pair
-from sys_core.hashing import digest, seed_for
+from sys_core.hashing import digest, file_digest, seed_for
 from sys_core.media import read_batch, write
 from sys_core.sources import core_digest
 from sys_core.spec import Spec
@@ -30,8 +31,31 @@ def batches(items: Sequence[T], size: int, title: str) -> Iterator[Sequence[T]]:
             progress.update(len(batch))
 
 
-class Gallery:
-    """The outputs of one model, at one size and seed."""
+class Outputs(ABC):
+    """A row's pictures. `key` digests all that they depend on; with no `size` they keep theirs."""
+
+    key: str
+    size: int | None
+    runtime: Runtime
+
+    @abstractmethod
+    def find(self, pair: Pair) -> Path | None: ...
+
+
+class Given(Outputs):
+    """Those of another tool, which may have failed on some pairs."""
+
+    def __init__(self, files: Mapping[Pair, Path], size: int | None, runtime: Runtime) -> None:
+        self.files, self.size, self.runtime = files, size, runtime
+        contents = [[pair.id, file_digest(path)] for pair, path in files.items()]
+        self.key = digest(contents, size, runtime.device, core_digest())
+
+    def find(self, pair: Pair) -> Path | None:
+        return self.files.get(pair)
+
+
+class Gallery(Outputs):
+    """Those of one model, at one size and seed."""
 
     def __init__(self, model: Spec, size: int, seed: int, runtime: Runtime) -> None:
         self.model, self.size, self.seed, self.runtime = model, size, seed, runtime
@@ -39,6 +63,8 @@ class Gallery:
 
     def path(self, pair: Pair) -> Path:
         return step_path("pictures", f"{self.key}/{pair.id}", ".png")
+
+    find = path
 
     def seconds(self, pair: Pair) -> float:
         """Encoding and generating; not loading the model, reading or writing."""

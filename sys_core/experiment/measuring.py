@@ -1,6 +1,6 @@
 """Measures a row's stored pictures. Metrics always run in full precision."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +9,10 @@ from torch import Tensor
 
 from sys_core.building import Builder
 from sys_core.clips import unstyled
-from sys_core.experiment.generating import Gallery, batches
+from sys_core.experiment.generating import Gallery, Outputs, batches
+from sys_core.experiment.intervals import Result
 from sys_core.experiment.protocol import Pair, Protocol
-from sys_core.experiment.statistics import Sample, summarize
+from sys_core.experiment.statistics import Sample, real_floor, summarize
 from sys_core.experiment.subjects import SELF
 from sys_core.hashing import digest, file_digest
 from sys_core.interfaces import DistributionMetric, Metric
@@ -19,85 +20,129 @@ from sys_core.media import read_batch
 from sys_core.spec import Spec
 from sys_core.storage import cached_step
 
+WORST = 3
+
 
 def measure_all(
-    specs: Mapping[str, Spec], gallery: Gallery, protocol: Protocol, build: Builder, title: str
-) -> dict[str, Any]:
+    specs: Mapping[str, Spec], outputs: Outputs, protocol: Protocol, build: Builder, title: str
+) -> dict[str, Result]:
     """Self and cross pairs answer different questions, so each gets columns of its own."""
     if not protocol.by_subject:
         return {
-            name: measure(spec, gallery, protocol, build, title) for name, spec in specs.items()
+            name: measure(spec, outputs, protocol, build, title) for name, spec in specs.items()
         }
     results = {}
     for kind in protocol.real.domains:
         for name, spec in specs.items():
             if kind == SELF or "takes_truth" not in spec.traits:
-                result = measure(spec, gallery, protocol.only(kind), build, title)
+                result = measure(spec, outputs, protocol.only(kind), build, title)
                 results[name if kind == SELF else f"{name}_{kind}"] = result | {"pairs": kind}
     return results
 
 
-def measure(
-    spec: Spec, gallery: Gallery, protocol: Protocol, build: Builder, title: str
-) -> dict[str, Any]:
-    @torch.no_grad()
-    def compute() -> dict[str, Any]:
+def measure(spec: Spec, outputs: Outputs, protocol: Protocol, build: Builder, title: str) -> Result:
+    def compute() -> Result:
         metric: Metric = build(spec)
-        step, label = gallery.runtime.batch_size, f"{title}: {spec.name}"
-
-        def compared(pair: Pair) -> Path:
-            if not (metric.takes_truth and protocol.by_subject):
-                return pair.source
-            return unstyled(pair.reference) if metric.takes_unstyled else pair.reference
-
-        def load(paths: Sequence[Any]) -> Tensor:
-            return read_batch(paths, gallery.size).to(build.device)
-
-        rows = [
-            metric.measure(
-                load([gallery.path(pair) for pair in batch]),
-                load([compared(pair) for pair in batch]),
-                load([pair.reference for pair in batch]),
-            )
-            for batch in batches(protocol.pairs, step, label)
-        ]
-        real = {}
-        if isinstance(metric, DistributionMetric):
-            for domain, paths in protocol.real.domains.items():
-                features = [metric.features(load(batch)) for batch in batches(paths, step, label)]
-                real[domain] = torch.cat(features).cpu().double()
-        samples = _by_domain(torch.cat(rows).cpu().double(), protocol, real)
-        return summarize(samples, metric.reduce, metric.minimum) | {
+        rows, real = _read(metric, outputs, protocol, f"{title}: {spec.name}")
+        return _summary(metric, rows, real, protocol) | {
             "title": metric.title or spec.name,
             "network": metric.label,
             "lower_is_better": metric.lower_is_better,
             "minimum": metric.minimum,
             "meaning": metric.meaning,
+            "worst": _worst(metric, rows, outputs, protocol.pairs),
         }
 
-    result: dict[str, Any] = cached_step(
-        "metrics", digest(spec.key(), gallery.key, protocol.digest()), compute
+    result: Result = cached_step(
+        "metrics", digest(spec.key(), outputs.key, protocol.digest()), compute
     )
     return result
 
 
-def _by_domain(rows: Tensor, protocol: Protocol, real: Mapping[str, Tensor]) -> dict[str, Sample]:
-    places: dict[str, list[int]] = {}
-    for index, pair in enumerate(protocol.pairs):
-        places.setdefault(pair.domain, []).append(index)
-    return {
-        domain: Sample(
-            rows[indices],
-            [protocol.pairs[i].subject or file_digest(protocol.pairs[i].source) for i in indices],
-            [file_digest(protocol.pairs[index].reference) for index in indices],
-            real.get(domain),
-            list(map(file_digest, protocol.real.domains[domain])) if real else (),
-        )
-        for domain, indices in places.items()
-    }
+@torch.no_grad()
+def _read(
+    metric: Metric, outputs: Outputs, protocol: Protocol, title: str
+) -> tuple[Tensor, dict[str, Tensor]]:
+    """A row a pair, NaN where there is no output; and the features of each real set."""
+    step = outputs.runtime.batch_size if outputs.size else 1
+
+    def compared(pair: Pair) -> Path:
+        if not (metric.takes_truth and protocol.by_subject):
+            return pair.source
+        return unstyled(pair.reference) if metric.takes_unstyled else pair.reference
+
+    def load(paths: Iterable[Any]) -> Tensor:
+        return read_batch(paths, outputs.size).to(outputs.runtime.device)
+
+    places = [index for index, pair in enumerate(protocol.pairs) if outputs.find(pair)]
+    found = torch.cat(
+        [
+            metric.measure(
+                load(map(outputs.find, batch)),
+                load(map(compared, batch)),
+                load(pair.reference for pair in batch),
+            )
+            for batch in batches([protocol.pairs[index] for index in places], step, title)
+        ]
+    )
+    rows = torch.full((len(protocol.pairs), *found.shape[1:]), torch.nan, dtype=torch.float64)
+    rows[places] = found.cpu().double()
+    real = {}
+    if isinstance(metric, DistributionMetric):
+        for domain, paths in protocol.real.domains.items():
+            features = [metric.features(load(batch)) for batch in batches(paths, step, title)]
+            real[domain] = torch.cat(features).cpu().double()
+    return rows, real
 
 
-def timing(gallery: Gallery, pairs: Sequence[Pair]) -> dict[str, Any]:
+def _summary(
+    metric: Metric, rows: Tensor, real: Mapping[str, Tensor], protocol: Protocol
+) -> Result:
+    def samples(source: str | None = None) -> dict[str, Sample]:
+        places: dict[str, list[int]] = {}
+        for index, pair in enumerate(protocol.pairs):
+            if source in (None, pair.source_domain):
+                places.setdefault(pair.domain, []).append(index)
+        return {
+            domain: _sample(rows[own], [protocol.pairs[i] for i in own], protocol, real.get(domain))
+            for domain, own in places.items()
+        }
+
+    result = summarize(everything := samples(), metric.reduce, metric.minimum)
+    if isinstance(metric, DistributionMetric):
+        counted = [everything[name] for name in result["runs"][0]]
+        result["floor"] = real_floor(counted, metric.reduce, metric.as_rows)
+    if names := dict.fromkeys(pair.source_domain for pair in protocol.pairs if pair.source_domain):
+        result["by_source"] = {
+            name: summarize(samples(name), metric.reduce, metric.minimum) for name in names
+        }
+    return result
+
+
+def _sample(rows: Tensor, pairs: Sequence[Pair], protocol: Protocol, real: Tensor | None) -> Sample:
+    return Sample(
+        rows,
+        [pair.subject or file_digest(pair.source) for pair in pairs],
+        [None if x.reference == x.source else file_digest(x.reference) for x in pairs],
+        real,
+        () if real is None else list(map(file_digest, protocol.real.domains[pairs[0].domain])),
+    )
+
+
+def _worst(metric: Metric, rows: Tensor, outputs: Outputs, pairs: Sequence[Pair]) -> list[Result]:
+    """Each from another source. An output that could not be measured counts as the worst."""
+    if rows.ndim > 1:
+        return []
+    badness = (rows if metric.lower_is_better else -rows).nan_to_num(torch.inf)
+    worst: dict[Path, Result] = {}
+    for index in badness.argsort(descending=True, stable=True).tolist():
+        if len(worst) < WORST and outputs.find(pair := pairs[index]):
+            value = float(rows[index]) if rows[index].isfinite() else None
+            worst.setdefault(pair.source, {"pair": pair.id, "value": value})
+    return list(worst.values())
+
+
+def timing(gallery: Gallery, pairs: Sequence[Pair]) -> Result:
     """One sample for all domains, since a source's encoding serves every one of them."""
     seconds = torch.tensor([gallery.seconds(pair) for pair in pairs], dtype=torch.float64)
     sample = Sample(seconds, [pair.source for pair in pairs], [None] * len(pairs))

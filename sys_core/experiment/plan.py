@@ -3,7 +3,6 @@
 import dataclasses
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,38 +10,16 @@ from sys_core import matching, registry
 from sys_core.augmenting import Augmenter, read_styles
 from sys_core.config import RowConfig, read_rows
 from sys_core.data import FaceSet
-from sys_core.errors import UserError, about
+from sys_core.errors import UserError, about, suggest
 from sys_core.experiment import protocol as protocols
 from sys_core.experiment import subjects
-from sys_core.hashing import digest
+from sys_core.experiment.row import NO_MODEL, Row
+from sys_core.hashing import digest, file_digest
 from sys_core.pictures import open_picture
 from sys_core.settings import MODEL_KINDS, Augment, Machine, Settings, Train
 from sys_core.sources import core_digest
 from sys_core.spec import Spec
 from sys_core.storage import cached_step
-from sys_core.weights import Weights
-
-
-@dataclass(frozen=True)
-class Row:
-    name: str
-    settings: Settings
-    discarded: list[str]
-    model: Spec
-    metrics: dict[str, Spec]
-    protocol: protocols.Protocol | None
-    training: FaceSet | None
-    augmenters: dict[str, Augmenter] = field(default_factory=dict)
-    """For `data` and for `train`, where they have one."""
-    yields: dict[str, dict[str, tuple[int, int]]] = field(default_factory=dict)
-    """Once those have run: for each style, the frames that were kept and that were tried."""
-
-    @property
-    def needs(self) -> list[Weights]:
-        tops = [self.model, *self.metrics.values()]
-        tops += [spec for x in self.augmenters.values() for spec in (x.model, x.tracker)]
-        specs = [spec for top in tops for spec in top.walk()]
-        return list(dict.fromkeys(weights for spec in specs for weights in spec.needs))
 
 
 def plan(
@@ -52,11 +29,16 @@ def plan(
     folder = (file.parent if file else Path()).absolute()
     with about(file):
         configs = read_rows(file, overrides)
-    drafts = []
+    drafts, skipped = [], []
     for config in configs:
         with about(file, place := config.name and f"row {config.name}"):
-            row = _draft(config, folder, measure)
-            drafts.append((place, row, matching.trains(row.model, row.settings.train)))
+            if (settings := Settings.parse(config.tree)).skip:
+                skipped.append(Row(config.name, settings))
+                continue
+            row = _draft(config, settings, folder, measure)
+            drafts.append((place, row, matching.trains(row.model, settings.train)))
+    if not drafts:
+        raise UserError(f"{file}: every row is skipped.")
     if measure:
         drafts += [("", row, False) for row in _floors([row for _, row, _ in drafts], folder)]
     # If one row learns from a data.root, all rows are measured on that root's held-out share.
@@ -69,7 +51,7 @@ def plan(
     for place, row, learns in drafts:
         with about(file, place):
             rows.append(_complete(row, learns, row.settings.data.root in split, measure))
-    return rows
+    return rows + skipped
 
 
 def check(kinds: Sequence[str], node: Any, where: str, folder: Path, default: Any = None) -> Spec:
@@ -109,26 +91,42 @@ def check_model(
     return spec
 
 
-def _draft(config: RowConfig, folder: Path, measure: bool) -> Row:
-    settings = Settings.parse(config.tree)
-    kinds = MODEL_KINDS if measure else (*MODEL_KINDS, "tracker", "base")
-    model = check_model(settings.model, settings.task, folder, kinds)
-    nodes = settings.metrics
-    if nodes is None:
-        nodes = list(registry.defaults(["metric"], settings.task))
+def check_metrics(nodes: Sequence[Any], folder: Path) -> dict[str, Spec]:
     metrics: dict[str, Spec] = {}
-    for index, node in enumerate(nodes if measure else ()):
+    for index, node in enumerate(nodes):
         spec = matching.with_weights(check(["metric"], node, f"metrics.{index}", folder))
         twins = sum(other.name == spec.name for other in metrics.values())
         metrics[f"{spec.name}_{twins + 1}" if twins else spec.name] = spec
+    return metrics
+
+
+def _draft(config: RowConfig, settings: Settings, folder: Path, measure: bool) -> Row:
+    kinds = MODEL_KINDS if measure else (*MODEL_KINDS, "tracker", "base")
+    model = NO_MODEL
+    if not settings.precomputed:
+        model = check_model(settings.model, settings.task, folder, kinds)
+    nodes, best = settings.metrics, (settings.train or Train()).best
+    if nodes is None:
+        nodes = list(registry.defaults(["metric"], settings.task))
+    metrics = check_metrics(nodes if measure or best else (), folder)
+    if best and best.by.removesuffix(f"_{subjects.CROSS}") not in metrics:
+        raise UserError(f"train.best.by is not among the metrics. {suggest(best.by, metrics)}")
     stages = {"train": (settings.train or Train()).augment, "data": settings.data.augment}
     augmenters = {
         name: _augmenter(asked, settings, f"{name}.augment", folder)
         for name, asked in stages.items()
         if asked and (measure or name == "train")
     }
-    name = config.name or model.name
-    return Row(name, settings, config.discarded, model, metrics, None, None, augmenters)
+    return Row(
+        config.name or model.name,
+        settings,
+        model,
+        metrics,
+        discarded=config.discarded,
+        variant=config.variant,
+        point=config.point,
+        augmenters=augmenters,
+    )
 
 
 def _augmenter(asked: Augment, settings: Settings, where: str, folder: Path) -> Augmenter:
@@ -155,13 +153,15 @@ def _floors(rows: Sequence[Row], folder: Path) -> list[Row]:
                 for other in (*rows, *floors)
             ):
                 taken = any(other.name == name for other in (*rows, *floors))
+                plain = {"model": name, "train": None, "precomputed": None}
                 floors.append(
-                    dataclasses.replace(
-                        row,
-                        name=f"{name} (for {row.name})" if taken else name,
-                        settings=settings.model_copy(update={"model": name, "train": None}),
-                        discarded=[],
-                        model=check_model(name, settings.task, folder),
+                    Row(
+                        f"{name} (for {row.name})" if taken else name,
+                        settings.model_copy(update=plain),
+                        check_model(name, settings.task, folder),
+                        row.metrics,
+                        is_floor=True,
+                        augmenters=row.augmenters,
                     )
                 )
     return floors
@@ -169,10 +169,10 @@ def _floors(rows: Sequence[Row], folder: Path) -> list[Row]:
 
 def _complete(row: Row, learns: bool, split: bool, measure: bool) -> Row:
     data, train = row.settings.data, row.settings.train or Train()
-    protocol = training = None
+    protocol = training = validation = None
+    rules = subjects if row.settings.task == "retarget" else protocols
     if measure or (row.settings.metrics and data.root):
         faces = protocols.scan(data)
-        rules = subjects if row.settings.task == "retarget" else protocols
         faces = rules.held_out(faces, data.holdout) if split else faces
         protocol = rules.make_protocol(faces, data, row.settings.seed)
         _check_readable(protocol.faces)
@@ -180,12 +180,15 @@ def _complete(row: Row, learns: bool, split: bool, measure: bool) -> Row:
     if learns:
         training = protocols.training_faces(data, train, protocol)
         _check_readable(training)
+        if train.best and row.model.trainable and not row.model.checkpoint:
+            with about("train.best"):
+                validation, training = _validation(row.settings, training, train.best.holdout)
         model = matching.with_jobs(row.model, train, training.domains)
     else:
         model = matching.with_weights(row.model)
     used = {name: x for name, x in row.augmenters.items() if learns or name != "train"}
-    row = dataclasses.replace(
-        row, model=model, protocol=protocol, training=training, augmenters=used
+    row = row.but(
+        model=model, protocol=protocol, training=training, validation=validation, augmenters=used
     )
     for weights in row.needs:
         if not weights.repository:
@@ -193,26 +196,21 @@ def _complete(row: Row, learns: bool, split: bool, measure: bool) -> Row:
     return row
 
 
+def _validation(
+    settings: Settings, training: FaceSet, share: float
+) -> tuple[protocols.Protocol, FaceSet]:
+    """Pairs like the table's from a share of the training pictures, and the pictures left."""
+    rules = subjects if settings.task == "retarget" else protocols
+    faces = rules.held_out(training, share)
+    known = {
+        key: [name for name in getattr(settings.data, key) or () if name in faces.domains] or None
+        for key in ("sources", "targets")
+    }
+    data = settings.data.model_copy(update=known | {"real": None, "by_source": False})
+    if not (rest := training.without(set(map(file_digest, faces.paths)))).domains:
+        raise UserError("No picture is left to train on beside those that it holds out.")
+    return rules.make_protocol(faces, data, settings.seed), rest
+
+
 def _check_readable(faces: FaceSet) -> None:
     cached_step("readable", faces.digest(), lambda: all(map(open_picture, faces.paths)))
-
-
-def describe(row: Row) -> str:
-    """What `--dry-run` prints."""
-    parts = [f"{slot}: {part.name}" for slot, part in row.model.children().items()]
-    lines = [f"model    {row.model.name}" + (f" ({', '.join(parts)})" if parts else "")]
-    for name, augmenter in row.augmenters.items():
-        frames, count = "training" if name == "train" else "measured", len(augmenter.styles)
-        lines.append(f"augment  {frames} frames: {augmenter.model.name}, {count} styles")
-    for spec in row.model.walk():
-        if spec.job and row.training:
-            start = "shipped" if spec.job.start == spec.shipped else spec.job.start
-            minutes = f" or {spec.job.schedule.minutes:g} min" if spec.job.schedule.minutes else ""
-            lines.append(
-                f"train    {spec.name}, {spec.job.schedule.steps} steps{minutes} from "
-                f"{start if spec.job.start else 'scratch'}, on {len(row.training.paths)} pictures"
-            )
-    if row.protocol and row.metrics:
-        lines.append(f"measure  {len(row.protocol.pairs)} pairs: {', '.join(row.metrics)}")
-    lines += [f"download {weights.name}" for weights in row.needs if not weights.find()]
-    return "\n  ".join([row.name, *dict.fromkeys(lines)])

@@ -24,6 +24,8 @@ class Pair:
     """The reference's; in retargeting, `self` or `cross`."""
     subject: str | None = None
     """The source's, where several sources show one person."""
+    source_domain: str | None = None
+    """If figures are to be broken down by it."""
 
     @property
     def id(self) -> str:
@@ -42,6 +44,11 @@ class Protocol:
     def by_subject(self) -> bool:
         return self.pairs[0].subject is not None
 
+    @property
+    def everything(self) -> list[Pair]:
+        """The pairs that are measured, then those that are shown."""
+        return [*self.pairs, *(pair for line in self.matrix for pair in line)]
+
     def only(self, domain: str) -> "Protocol":
         pairs = [pair for pair in self.pairs if pair.domain == domain]
         real = FaceSet({domain: self.real.domains[domain]}, self.real.size)
@@ -49,7 +56,8 @@ class Protocol:
 
     def digest(self) -> str:
         shown = [[pair.id for pair in row] for row in self.matrix]
-        return digest([[p.id, p.domain, p.subject] for p in self.pairs], shown, self.real.digest())
+        measured = [[p.id, p.domain, p.subject, p.source_domain] for p in self.pairs]
+        return digest(measured, shown, self.real.digest())
 
 
 def shuffled(paths: Sequence[Path], *seed: object) -> list[Path]:
@@ -98,7 +106,10 @@ def make_protocol(faces: FaceSet, data: Data, seed: int) -> Protocol:
             first = index * data.references
             turn = (paths[(first + offset) % len(paths)] for offset in range(len(paths)))
             others = (path for path in turn if file_digest(path) != file_digest(source))
-            pairs += [Pair(source, p, domain) for p in itertools.islice(others, data.references)]
+            pairs += [
+                Pair(source, path, domain, None, source.parent.name if data.by_source else None)
+                for path in itertools.islice(others, data.references)
+            ]
     if not pairs:
         raise UserError(f"{data.root} has too few pictures to pair one with another.")
 

@@ -2,14 +2,15 @@
 
 import os
 import platform
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from sys_core import checkpoint
-from sys_core.experiment.plan import Row
+from sys_core.experiment import intervals
+from sys_core.experiment.row import NO_MODEL, Row
 from sys_core.sources import core_digest
 from sys_core.spec import Spec
 
@@ -23,8 +24,17 @@ class Outcome:
     done: dict[str, Any] | None = None
     error: str | None = None
 
+    @classmethod
+    def of(cls, row: Row, file_name: str, runs: Sequence[dict[str, Any]]) -> "Outcome":
+        """The first seed's model and pictures, with the figures of all seeds."""
+        metrics = {
+            name: intervals.over_seeds([run["metrics"][name] for run in runs])
+            for name in runs[0]["metrics"]
+        }
+        return cls(row, file_name, runs[0] | {"metrics": metrics})
 
-def results(outcomes: Sequence[Outcome], title: str) -> dict[str, Any]:
+
+def results(outcomes: Sequence[Outcome], title: str, skipped: Mapping[str, str]) -> dict[str, Any]:
     provenance = {
         "experiment": title,
         "versions": {name: version(name) for name in ("sys-run", "torch")},
@@ -32,7 +42,45 @@ def results(outcomes: Sequence[Outcome], title: str) -> dict[str, Any]:
         "python": platform.python_version(),
         "machine": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
     }
-    return {"format": FORMAT, "provenance": provenance, "rows": list(map(_row, outcomes))}
+    rows = list(map(_row, outcomes))
+    _compare(rows)
+    return {"format": FORMAT, "provenance": provenance, "rows": _tidy(rows), "skipped": skipped}
+
+
+def _compare(rows: Sequence[dict[str, Any]]) -> None:
+    """Gives each figure its `difference` from the first row's, and says which is clearly `best`.
+
+    Times get neither: their intervals know nothing of what else the machine was doing.
+    """
+    for row, name, ours in ((x, name, own) for x in rows for name, own in x["metrics"].items()):
+        if name == "seconds":
+            continue
+        changes = {
+            other["variant"]: intervals.difference(ours, theirs)
+            for other in rows
+            if other is not row
+            and other["data"]["digest"] == row["data"]["digest"]
+            and (theirs := other["metrics"].get(name))
+            and theirs["network"] == ours["network"]
+        }
+        ours["difference"] = changes.get(rows[0]["variant"])
+        rivals = [
+            changes.get(other["variant"])
+            for other in rows
+            if other is not row and name in other["metrics"] and not other["is_floor"]
+        ]
+        ours["best"] = bool(rivals and not row["is_floor"]) and all(
+            x and intervals.is_real(x) and (x["value"] < 0) == ours["lower_is_better"]
+            for x in rivals
+        )
+
+
+def _tidy(rows: Sequence[dict[str, Any]]) -> Sequence[dict[str, Any]]:
+    """Without the replicates."""
+    for result in (result for row in rows for result in row["metrics"].values()):
+        for own in (result, *result.get("by_source", {}).values()):
+            del own["runs"]
+    return rows
 
 
 def pair_lists(outcomes: Sequence[Outcome]) -> dict[str, Any]:
@@ -61,6 +109,8 @@ def _row(outcome: Outcome) -> dict[str, Any]:
         "status": "ok" if done else "failed",
         "settings": row.settings.model_dump(exclude={"vars"}),
         "discarded_overrides": row.discarded,
+        "sweep": row.point,
+        "is_floor": row.is_floor,
         "yields": row.yields,
         "own_judges": _own_judges(row),
         "data": {
@@ -74,8 +124,8 @@ def _row(outcome: Outcome) -> dict[str, Any]:
         return described | {"error": outcome.error, "metrics": {}}
     model = Spec(**done["model"])
     return described | {
-        "model": checkpoint.Signature.of(model).model_dump(),
-        "training": _training(row.model, model),
+        "model": None if model == NO_MODEL else checkpoint.Signature.of(model).model_dump(),
+        "training": _training(row, model, done["checks"]),
         **{key: done[key] for key in ("device", "precision", "pictures", "metrics")},
     }
 
@@ -91,14 +141,30 @@ def _own_judges(row: Row) -> list[str]:
     ]
 
 
-def _training(planned: Spec, model: Spec) -> dict[str, Any] | None:
+def _training(row: Row, model: Spec, checks: Sequence[dict[str, Any]]) -> dict[str, Any] | None:
     """For how many steps this experiment trained the model, and from what."""
     if not model.checkpoint:
         return None
+    planned = row.model
     start = planned.job.start if planned.job else planned.checkpoint
     origin = "shipped" if start == planned.shipped else start and start.parent.name
     if not planned.job:
         return {"steps": 0, "from": origin, "reused": 1.0}
     stage = checkpoint.read(model.checkpoint).history[-1]
     origin = origin if stage.reused else "scratch"
-    return {"steps": stage.schedule.steps, "from": origin, "reused": stage.reused}
+    return {
+        "steps": stage.schedule.steps,
+        "from": origin,
+        "reused": stage.reused,
+        "seeds": row.settings.training_seeds,
+        "checks": [
+            {
+                "steps": check["steps"],
+                "metrics": {
+                    name: {key: result[key] for key in intervals.NOTHING}
+                    for name, result in check["metrics"].items()
+                },
+            }
+            for check in checks
+        ],
+    }

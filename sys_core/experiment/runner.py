@@ -11,11 +11,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sys_core import checkpoint
+from sys_core.data import pictures_in
 from sys_core.errors import UserError
 from sys_core.experiment.augmented import augmented
-from sys_core.experiment.plan import Row
+from sys_core.experiment.exchange import with_outputs
 from sys_core.experiment.results import Outcome, results
-from sys_core.hashing import digest
+from sys_core.experiment.row import Row
+from sys_core.hashing import digest, file_digest
 from sys_core.outputs import claim_folder, file_names
 from sys_core.report import RESULT_FILES, write_report
 from sys_core.sources import core_digest
@@ -34,6 +36,8 @@ def _fetch(rows: Sequence[Row]) -> None:
             log.warning("%s: this row's own settings replace the override of %s", row.name, key)
         for weights in row.needs:
             weights.path()
+        if row.settings.precomputed:
+            pictures_in(Path(row.settings.precomputed))
 
 
 def _memo(row: Row) -> Path:
@@ -43,7 +47,9 @@ def _memo(row: Row) -> Path:
         row.model.key(),
         {name: spec.key() for name, spec in row.metrics.items()},
         row.protocol.digest(),
-        row.training and [row.training.digest(), str(models_folder())],
+        row.training and [row.training.digest(), row.training_seed, str(models_folder())],
+        row.validation and [row.validation.digest(), repr(row.settings.train)],
+        row.outputs and [row.cropped, *([str(x), file_digest(x)] for x in row.outputs.values())],
         [row.settings.seed, row.settings.device, row.settings.precision],
         [platform.node(), os.environ.get("CUDA_VISIBLE_DEVICES"), version("torch"), core_digest()],
     )
@@ -53,7 +59,8 @@ def _memo(row: Row) -> Path:
 def _remembered(row: Row) -> dict[str, Any] | None:
     try:
         stored: dict[str, Any] = json.loads(_memo(row).read_bytes())
-        whole = all(Path(path).exists() for line in stored["matrix"] for path in line)
+        shown = (path for own in (stored, *stored["checks"]) for path in own["shown"].values())
+        whole = all(Path(path).exists() for path in shown)
         return stored if whole and Spec(**stored["model"]).key() == stored["model_key"] else None
     except (OSError, ValueError, UserError):
         return None
@@ -67,27 +74,31 @@ def _worker(rows: list[Row]) -> "Worker":
 
 def run(rows: list[Row], title: str, out: Path, force: bool = False) -> dict[str, Any]:
     """Writes the result files to `out`, and returns what results.json holds."""
-    _fetch(rows)
-    # A row with an augmenter is known only once that has run, and may then need no work.
-    finished = {row.name: not row.augmenters and _remembered(row) for row in rows}
+    skipped = {row.name: row.settings.skip for row in rows if row.settings.skip}
+    _fetch(rows := [row for row in rows if not row.settings.skip])
     worker = functools.cache(lambda: _worker(rows))
-    if any(not (finished[row.name] or row.augmenters) for row in rows):
+    # Other rows are known only once their pictures are, and may then need no work.
+    known = (row for row in rows if not (row.augmenters or row.settings.precomputed))
+    if not all(map(_remembered, known)):
         worker()  # a device that is not there is refused before anything is written
-    claim_folder(out, [*RESULT_FILES, "grids", "models"], force)
+    claim_folder(out, [*RESULT_FILES, "grids", "plots", "models"], force)
     outcomes = []
     for row, name in zip(rows, file_names([row.name for row in rows]), strict=True):
         try:
-            row = augmented(row)
-            if not (done := finished[row.name] or _remembered(row)):
-                done = worker().run(row)
-                write_text(_memo(row), json.dumps(done))
-            if row.training:
-                checkpoint.export(Spec(**done["model"]), out / "models" / name / checkpoint.MAIN)
-            outcomes.append(Outcome(row, name, done))
+            row, runs = with_outputs(augmented(row)), []
+            for repeat in row.repeats():
+                if not (done := _remembered(repeat)):
+                    done = worker().run(repeat)
+                    write_text(_memo(repeat), json.dumps(done))
+                if row.training:
+                    folder = repeat.model_folder(out / "models" / name)
+                    checkpoint.export(Spec(**done["model"]), folder / checkpoint.MAIN)
+                runs.append(done)
+            outcomes.append(Outcome.of(row, name, runs))
             log.info("%s: done", row.name)
         except Exception as error:
             outcomes.append(Outcome(row, name, error=_report_failure(row, error)))
-    summary = results(outcomes, title)
+    summary = results(outcomes, title, skipped)
     write_report(summary, outcomes, out)
     return summary
 
@@ -105,7 +116,10 @@ def train(rows: list[Row], out: Path, force: bool = False) -> dict[str, Path | N
     for row, name in zip(rows, file_names([row.name for row in rows]), strict=True):
         if row.training:
             try:
-                worker.export(worker.train(augmented(row)), out / "models" / name)
+                for repeat in augmented(row).repeats():
+                    worker.export(
+                        worker.train(repeat)[0], repeat.model_folder(out / "models" / name)
+                    )
                 folders[row.name] = out / "models" / name
             except Exception as error:
                 _report_failure(row, error)

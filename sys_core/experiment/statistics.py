@@ -1,27 +1,27 @@
-"""A metric's value and interval, from its rows.
+"""A metric's value and its jackknife replicates, from its rows.
 
-Pairs are not independent: they share sources, references and real sets. So the interval comes from
-a grouped jackknife, which leaves out sources (in all domains at once) and then each domain's own
-pictures, and adds the two variances. A bootstrap would not do, as repeated rows bias KID and FID.
+Pairs are not independent: they share sources, references and real sets. So the jackknife is
+grouped: it leaves out sources (in all domains at once) and then each domain's own pictures. A
+bootstrap would not do, as repeated rows bias KID and FID.
 """
 
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
 
 import torch
-from scipy.special import stdtrit
 from torch import Tensor
 
-GROUPS = 10
+from sys_core.experiment.intervals import Estimate, Result, figures
+
+GROUPS = SPLITS = 10
 Reduce = Callable[[Tensor, Tensor | None], float]
 
 
 @dataclass(frozen=True)
 class Sample:
-    """One domain's rows, and the picture behind each."""
+    """One domain's rows, and the picture behind each; a reference may be None."""
 
     rows: Tensor
     sources: Sequence[Hashable]
@@ -29,79 +29,88 @@ class Sample:
     real: Tensor | None = None
     real_names: Sequence[Hashable] = ()
 
+    @property
+    def measured(self) -> Tensor:
+        return self.rows.reshape(len(self.rows), -1).isfinite().all(1)
 
-def summarize(samples: Mapping[str, Sample], reduce: Reduce, minimum: int = 1) -> dict[str, Any]:
+    @property
+    def size(self) -> int:
+        """That of its smaller side."""
+        count = int(self.measured.sum())
+        return count if self.real is None else min(count, len(self.real))
+
+
+def summarize(samples: Mapping[str, Sample], reduce: Reduce, minimum: int = 1) -> Result:
     """Each domain's value and 95% interval, and the mean over those that are large enough."""
-    everyone = [source for sample in samples.values() for source in sample.sources]
-    source_groups = _groups(everyone)
-    domains, estimates = {}, []
+    sources = _groups([source for sample in samples.values() for source in sample.sources])
+    estimates = {
+        name: _estimate(x, reduce, sources) for name, x in samples.items() if x.size >= minimum
+    }
+    runs = [{name: x for name, x in estimates.items() if math.isfinite(x["value"])}]
+    result = figures(runs, samples)
     for name, sample in samples.items():
-        measured = sample.rows.reshape(len(sample.rows), -1).isfinite().all(1)
-        count = int(measured.sum())
-        counts = {"measured": count, "unmeasured": len(measured) - count}
-        if min(count, count if sample.real is None else len(sample.real)) < minimum:
-            domains[name] = _interval([]) | counts
-        else:
-            estimates.append(_Estimate.of(sample, measured, reduce, source_groups))
-            domains[name] = _interval(estimates[-1:]) | counts
-    totals = {key: sum(d[key] for d in domains.values()) for key in ("measured", "unmeasured")}
-    return _interval(estimates) | totals | {"domains": domains}
+        count = int(sample.measured.sum())
+        result["domains"][name] |= {"measured": count, "unmeasured": len(sample.rows) - count}
+    for key in ("measured", "unmeasured"):
+        result[key] = sum(own[key] for own in result["domains"].values())
+    return result | {"runs": runs}
 
 
-@dataclass(frozen=True)
-class _Estimate:
-    value: float
-    without_sources: list[float]
-    target_variance: float
-    source_count: int
+def _estimate(sample: Sample, reduce: Reduce, sources: Mapping[Hashable, int]) -> Estimate:
+    measured = sample.measured
+    value = reduce(sample.rows[measured], sample.real)
+    targets = _groups([x for x in (*sample.references, *sample.real_names) if x is not None])
 
-    @classmethod
-    def of(
-        cls, sample: Sample, measured: Tensor, reduce: Reduce, sources: Mapping[Hashable, int]
-    ) -> "_Estimate":
-        value = reduce(sample.rows[measured], sample.real)
-        targets = _groups([*sample.references, *sample.real_names])
+    def kept(names: Sequence[Hashable], groups: Mapping[Hashable, int], out: int) -> Tensor:
+        return torch.tensor([groups.get(name) != out for name in names], dtype=torch.bool)
 
-        def kept(names: Sequence[Hashable], groups: Mapping[Hashable, int], out: int) -> Tensor:
-            return torch.tensor([groups[name] != out for name in names], dtype=torch.bool)
+    def again(keep: Tensor, real: Tensor | None) -> float:
+        rows = sample.rows[measured & keep]
+        result = reduce(rows, real) if len(rows) else math.nan
+        return result if math.isfinite(result) else value
 
-        def again(keep: Tensor, real: Tensor | None) -> float:
-            rows = sample.rows[measured & keep]
-            result = reduce(rows, real) if len(rows) else math.nan
-            return result if math.isfinite(result) else value
-
-        by_source = [
+    used = {sources[name] for name, ok in zip(sample.sources, measured, strict=True) if ok}
+    return {
+        "value": value,
+        "without_sources": [
             again(kept(sample.sources, sources, out), sample.real)
             for out in range(min(GROUPS, len(sources)))
-        ]
-        by_target = [
+        ],
+        "without_targets": [
             again(
                 kept(sample.references, targets, out),
                 None if sample.real is None else sample.real[kept(sample.real_names, targets, out)],
             )
             for out in range(min(GROUPS, len(targets)))
-        ]
-        used = {sources[name] for name, ok in zip(sample.sources, measured, strict=True) if ok}
-        return cls(value, by_source, _jackknife_variance(by_target), len(used))
+        ],
+        "source_groups": len(used),
+    }
 
 
 def _groups(names: Sequence[Hashable]) -> dict[Hashable, int]:
     return {name: index % GROUPS for index, name in enumerate(dict.fromkeys(names))}
 
 
-def _jackknife_variance(replicates: Sequence[float]) -> float:
-    mean = fmean(replicates)
-    return (len(replicates) - 1) * fmean((value - mean) ** 2 for value in replicates)
+def real_floor(
+    samples: Sequence[Sample], reduce: Reduce, as_rows: Callable[[Tensor], Tensor]
+) -> Result | None:
+    """What real pictures score against other real ones, and the outputs at the very same sizes.
 
-
-def _interval(estimates: Sequence[_Estimate]) -> dict[str, Any]:
-    value = fmean(estimate.value for estimate in estimates) if estimates else math.nan
-    if not math.isfinite(value):
-        return {"value": None, "low": None, "high": None}
-    if (freedom := max(estimate.source_count for estimate in estimates) - 1) < 1:
-        return {"value": value, "low": None, "high": None}
-    replicates = zip(*(estimate.without_sources for estimate in estimates), strict=True)
-    variance = _jackknife_variance([fmean(values) for values in replicates])
-    variance += sum(estimate.target_variance for estimate in estimates) / len(estimates) ** 2
-    margin = float(stdtrit(freedom, 0.975)) * math.sqrt(variance)
-    return {"value": value, "low": value - margin, "high": value + margin}
+    A real set cannot be compared with itself, so up to half of it stands in for the outputs.
+    """
+    real, outputs, sizes = [], [], []
+    for sample in samples:
+        assert sample.real is not None
+        rows = sample.rows[sample.measured]
+        if (count := min(len(rows), len(sample.real) // 2)) < 2:
+            continue
+        sizes.append((count, len(sample.real) - count))
+        for seed in range(SPLITS):
+            rng = torch.Generator().manual_seed(seed)
+            order = torch.randperm(len(sample.real), generator=rng)
+            rest = sample.real[order[count:]]
+            real.append(reduce(as_rows(sample.real[order[:count]]), rest))
+            outputs.append(reduce(rows[torch.randperm(len(rows), generator=rng)[:count]], rest))
+    if not sizes or not math.isfinite(fmean(real + outputs)):
+        return None
+    return {"real": fmean(real), "outputs": fmean(outputs), "sizes": sorted(set(sizes))}

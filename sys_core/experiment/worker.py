@@ -1,15 +1,20 @@
 """The part of a run that needs torch: one row, from training to figures."""
 
+import math
 from pathlib import Path
 from typing import Any
 
 from sys_core import checkpoint, device
 from sys_core.building import Builder
-from sys_core.experiment.generating import Gallery
+from sys_core.errors import UserError
+from sys_core.experiment.generating import Gallery, Given, Outputs
 from sys_core.experiment.measuring import measure_all, timing
-from sys_core.experiment.plan import Row
+from sys_core.experiment.protocol import Protocol
+from sys_core.experiment.row import Row
 from sys_core.interfaces import DiffusionBase
 from sys_core.spec import Spec
+
+Json = dict[str, Any]
 
 
 class Worker:
@@ -26,32 +31,75 @@ class Worker:
             runtime.device: Builder(runtime.device) for runtime in self.runtimes.values()
         }
 
-    def train(self, row: Row) -> Spec:
+    def train(self, row: Row) -> tuple[Spec, list[Json]]:
+        """The model, and what `train.best` measured on the way."""
+        best, job = row.settings.train and row.settings.train.best, row.model.job
+        if not (row.validation and best and job):
+            return self._trained(row, row.model), []
+        models, checks = list[Spec](), list[Json]()
+        for steps in [*range(best.every, job.schedule.steps, best.every), job.schedule.steps]:
+            schedule = job.schedule.model_copy(update={"steps": steps})
+            shorter = row.model.but(job=job.model_copy(update={"schedule": schedule}))
+            models.append(model := self._trained(row, shorter))
+            assert model.checkpoint
+            done = checkpoint.read(model.checkpoint).history[-1].schedule.steps
+            checks.append(self._measured(row, model, row.validation) | {"steps": done})
+            if done < steps:  # its minutes are up
+                break
+        scores = [_badness(check["metrics"].get(best.by)) for check in checks]
+        if min(scores) == math.inf:
+            raise UserError(
+                f"{best.by} has no value on the validation pictures. Raise train.best.holdout, "
+                "or choose another train.best.by."
+            )
+        return models[scores.index(min(scores))], checks
+
+    def _trained(self, row: Row, model: Spec) -> Spec:
         if not row.training:
-            return row.model
+            return model
         from sys_core.training.jobs import train  # accelerate takes seconds to import
 
         runtime = self.runtimes[row.name]
-        return train(row.model, row.training, row.settings.seed, runtime, row.name).for_inference()
+        return train(model, row.training, row.training_seed, runtime, row.name).for_inference()
 
     def export(self, model: Spec, folder: Path) -> None:
         checkpoint.export(model, folder / checkpoint.MAIN)
         if model.kind == DiffusionBase.kind:
             Builder()(model).publish(folder)
 
-    def run(self, row: Row) -> dict[str, Any]:
+    def run(self, row: Row) -> Json:
         assert row.protocol
-        runtime, protocol = self.runtimes[row.name], row.protocol
-        model = self.train(row)
-        gallery = Gallery(model, row.settings.data.size, row.settings.seed, runtime)
-        gallery.make([*protocol.pairs, *(p for line in protocol.matrix for p in line)], row.name)
-        metrics = measure_all(row.metrics, gallery, protocol, self.judges[runtime.device], row.name)
-        return {
+        model, checks = self.train(row)
+        runtime = self.runtimes[row.name]
+        return self._measured(row, model, row.protocol) | {
             "model": model.model_dump(mode="json"),
             "model_key": model.key(),
-            "metrics": metrics | {"seconds": timing(gallery, protocol.pairs)},
-            "matrix": [[str(gallery.path(pair)) for pair in line] for line in protocol.matrix],
-            "pictures": str(gallery.path(protocol.pairs[0]).parent),
+            "checks": checks,
             "device": runtime.device,
             "precision": runtime.precision,
         }
+
+    def _measured(self, row: Row, model: Spec, protocol: Protocol) -> Json:
+        runtime, timed = self.runtimes[row.name], {}
+        outputs: Outputs
+        if row.outputs:
+            outputs = Given(row.outputs, protocol.faces.size if row.cropped else None, runtime)
+        else:
+            outputs = Gallery(model, row.settings.data.size, row.settings.seed, runtime)
+            outputs.make(protocol.everything, row.name)
+            timed["seconds"] = timing(outputs, protocol.pairs)
+        metrics = measure_all(row.metrics, outputs, protocol, self.judges[runtime.device], row.name)
+        shown = {case["pair"] for result in metrics.values() for case in result["worst"]}
+        shown |= {pair.id for line in protocol.matrix for pair in line}
+        found = {pair.id: path for pair in protocol.everything if (path := outputs.find(pair))}
+        return {
+            "metrics": metrics | timed,
+            "shown": {name: str(path) for name, path in found.items() if name in shown},
+            "pictures": str(next(iter(found.values())).parent),
+        }
+
+
+def _badness(result: Json | None) -> float:
+    if not result or result["value"] is None:
+        return math.inf
+    return float(result["value"] if result["lower_is_better"] else -result["value"])

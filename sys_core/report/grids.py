@@ -1,70 +1,88 @@
-"""Each row's Styleverse matrix, and all rows side by side."""
+"""Each row's Styleverse matrix, all rows side by side, checkpoints, and the worst cases."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from sys_core.experiment.protocol import Pair, Protocol
 from sys_core.experiment.results import Outcome
 from sys_core.pictures import sheet
 from sys_core.provenance import picture_marks
+from sys_core.report.blocks import figure
+from sys_core.report.table import Json
 from sys_core.storage import atomic
 
-CELL = 256
+CELLS = {"comparison": 256, "matrix": 256, "training": 256, "worst": 128}
+"""The side of a picture in each kind of grid."""
 
 
 @dataclass(frozen=True)
 class Grid:
+    kind: str
     title: str
-    path: Path
+    file: str
     rows: list[str]
     columns: list[str]
+    cells: Sequence[Sequence[Path | None]]
+    caption: str = ""
 
 
 def write_grids(outcomes: Sequence[Outcome], folder: Path) -> list[Grid]:
-    """The comparison first, then the matrices; nothing if every row failed."""
-    shown = [
-        (o, o.row.protocol.matrix, o.done["matrix"]) for o in outcomes if o.done and o.row.protocol
-    ]
-    grids = []
-
-    def add(grid: Grid, cells: Sequence[Sequence[Path | None]]) -> None:
-        with atomic(grid.path) as draft:
-            sheet(cells, CELL).save(draft, quality=92, **picture_marks())
-        grids.append(grid)
-
-    if shown:
-        first = shown[0][1]
-        alike = [(outcome, made) for outcome, matrix, made in shown if matrix == first]
-        # The diagonal, so that each line has another source and another reference.
-        places = [(i, i % len(line)) for i, line in enumerate(first)]
-        names = ["source", "reference", *(outcome.row.name for outcome, _ in alike)]
-        add(
-            Grid(
-                "Side by side", folder / "comparison.jpg", [line[0].domain for line in first], names
-            ),
-            [
-                [
-                    first[i][j].source,
-                    first[i][j].reference,
-                    *(Path(made[i][j]) for _, made in alike),
-                ]
-                for i, j in places
-            ],
-        )
-    for outcome, matrix, made in shown:
-        path = folder / f"matrix-{outcome.file_name}.jpg"
-        add(
-            Grid(outcome.row.name, path, ["source", *(line[0].domain for line in matrix)], []),
-            [
-                [None, *(pair.source for pair in matrix[0])],
-                *(
-                    [line[0].reference, *map(Path, paths)]
-                    for line, paths in zip(matrix, made, strict=True)
-                ),
-            ],
-        )
-    for stale in {*folder.glob("matrix-*.jpg"), *folder.glob("comparison.jpg")} - {
-        g.path for g in grids
-    }:
-        stale.unlink()
+    finished = [(x, x.row.protocol, x.done) for x in outcomes if x.done and x.row.protocol]
+    grids = [grid for entry in finished for grid in _of_one_row(*entry)]
+    if finished and (first := finished[0][1]).matrix:
+        alike = {x.row.name: done for x, own, done in finished if own.matrix == first.matrix}
+        grids.append(_side_by_side("comparison", "Side by side", "comparison.jpg", first, alike))
+    for grid in grids:
+        with atomic(folder / grid.file) as draft:
+            sheet(grid.cells, CELLS[grid.kind]).save(draft, quality=92, **picture_marks())
+    ours = {path for kind in CELLS for path in folder.glob(f"{kind}-*.jpg")}
+    for stale in {*ours, folder / "comparison.jpg"} - {folder / grid.file for grid in grids}:
+        stale.unlink(missing_ok=True)
     return grids
+
+
+def _output(done: Json, pair: Pair) -> Path | None:
+    return Path(path) if (path := done["shown"].get(pair.id)) else None
+
+
+def _side_by_side(kind: str, title: str, file: str, protocol: Protocol, runs: Json) -> Grid:
+    # The diagonal, so that each line has another source and another reference.
+    pairs = [line[index % len(line)] for index, line in enumerate(protocol.matrix)]
+    cells = [[x.source, x.reference, *(_output(done, x) for done in runs.values())] for x in pairs]
+    domains = [pair.domain for pair in pairs]
+    return Grid(kind, title, file, domains, ["source", "reference", *runs], cells)
+
+
+def _of_one_row(outcome: Outcome, protocol: Protocol, done: Json) -> Iterator[Grid]:
+    title, name = outcome.row.name, outcome.file_name
+    if matrix := protocol.matrix:
+        cells = [
+            [None, *(pair.source for pair in matrix[0])],
+            *([line[0].reference, *(_output(done, x) for x in line)] for line in matrix),
+        ]
+        domains = ["source", *(line[0].domain for line in matrix)]
+        yield Grid("matrix", title, f"matrix-{name}.jpg", domains, [], cells)
+    if validation := outcome.row.validation:
+        checks = {f"{check['steps']} steps": check for check in done["checks"]}
+        yield _side_by_side("training", title, f"training-{name}.jpg", validation, checks)
+
+    pairs = {pair.id: pair for pair in protocol.pairs}
+    worst = {
+        f"{own.get('pairs', '')} {own['title']}".strip(): own["worst"]
+        for own in done["metrics"].values()
+        if own.get("worst")
+    }
+    if worst:
+        cells = [
+            [
+                path
+                for pair in (pairs[case["pair"]] for case in cases)
+                for path in (pair.source, pair.reference, _output(done, pair))
+            ]
+            for cases in worst.values()
+        ]
+        columns = ["source", "reference", "output"] * max(map(len, worst.values()))
+        values = (f"{k}: {', '.join(figure(x).text for x in own)}" for k, own in worst.items())
+        file = f"worst-{name}.jpg"
+        yield Grid("worst", title, file, list(worst), columns, cells, "; ".join(values))

@@ -1,10 +1,9 @@
-"""The ablation table as plain text cells, before any format's escaping."""
+"""The ablation table's columns, and the notes under it."""
 
 from dataclasses import dataclass
 from typing import Any
 
 Json = dict[str, Any]
-NO_VALUE = "n/a"
 
 
 @dataclass(frozen=True)
@@ -25,29 +24,23 @@ class Column:
         return result if result and result["network"] == self.network else None
 
 
-def figure(result: Json | None) -> tuple[str, str]:
-    """A value, and half of its interval."""
-    if not result or result["value"] is None:
-        return NO_VALUE, ""
-    digits = 1 if abs(result["value"]) >= 10 else 3
-    margin = "" if result["high"] is None else f"± {result['high'] - result['value']:.{digits}f}"
-    return f"{result['value']:.{digits}f}", margin
-
-
 def training(row: Json) -> str:
     if row["status"] != "ok":
         return "failed"
     if not (trained := row["training"]):
-        return "none"
+        return "none" if row["model"] else "precomputed"
     if not trained["steps"]:
         return str(trained["from"])
     share = f" ({min(trained['reused'], 0.99):.0%} reused)" if 0 < trained["reused"] < 1 else ""
-    return f"{trained['steps']} steps from {trained['from']}{share}"
+    best = f", best of {trained['checks'][-1]['steps']}" if trained["checks"] else ""
+    seeds = f", {len(trained['seeds'])} seeds" if len(trained["seeds"]) > 1 else ""
+    return f"{trained['steps']} steps from {trained['from']}{share}{best}{seeds}"
 
 
 class Table:
-    def __init__(self, rows: list[Json]) -> None:
-        self.rows = rows
+    def __init__(self, results: Json) -> None:
+        self.rows: list[Json] = results["rows"]
+        self.skipped: dict[str, str] = results["skipped"]
         columns = dict.fromkeys(
             Column(
                 name,
@@ -55,26 +48,23 @@ class Table:
                 result["network"],
                 result["lower_is_better"],
             )
-            for row in rows
+            for row in self.rows
             for name, result in row["metrics"].items()
         )
         self.columns = sorted(columns, key=lambda column: column.name == "seconds")
 
-    def cells(self) -> list[list[str]]:
-        """The headings, then a line a row."""
-        lines = [["Variant", "Training", *(column.heading for column in self.columns)]]
-        for row in self.rows:
-            figures = (" ".join(figure(column.result(row))).strip() for column in self.columns)
-            lines.append([row["variant"], training(row), *figures])
-        return lines
+    def columns_with(self, key: str) -> list[Column]:
+        return [c for c in self.columns if any((c.result(x) or {}).get(key) for x in self.rows)]
 
     def notes(self) -> list[str]:
         """All that a reader needs in order not to misread the figures."""
         notes = [f"{r['variant']} failed: {r['error']}" for r in self.rows if r["status"] != "ok"]
+        notes += [f"{name} was not run: {reason}" for name, reason in self.skipped.items()]
         sets = {row["data"]["digest"]: row for row in self.rows}
         if len(sets) > 1:
             notes.append("The rows were not all measured on the same pairs.")
         notes += map(_data_note, sets.values())
+        notes += self._comparison_notes()
         for column in self.columns:
             for row in self.rows:
                 if result := column.result(row):
@@ -87,6 +77,31 @@ class Table:
             ]
         return list(dict.fromkeys(notes))
 
+    def _comparison_notes(self) -> list[str]:
+        notes = []
+        if self.columns_with("difference"):
+            notes.append(
+                "Differences are paired. A bold one has a 95% interval without zero, which chance "
+                "gives one in twenty; a bold figure beats every other row in that way."
+            )
+        counts = {len(x["seeds"]) for row in self.rows if (x := row.get("training")) and x["steps"]}
+        if 1 in counts and len(self.rows) > 1:
+            notes.append(
+                "Intervals of rows trained once leave out the luck of training; see seeds."
+            )
+        if counts - {1}:
+            notes.append("A row with several seeds gives their mean, and its intervals cover them.")
+        floors = (
+            (column.result(x) or {}).get("floor") for column in self.columns for x in self.rows
+        )
+        if sizes := sorted({tuple(size) for x in floors if x for size in x["sizes"]}):
+            span = " to ".join(dict.fromkeys(f"{a} against {b}" for a, b in (sizes[0], sizes[-1])))
+            notes.append(
+                f"Beside real pictures: each real set is split, {span}, and as few outputs are "
+                "measured against the same part. The mean of ten splits."
+            )
+        return notes
+
 
 def _data_note(row: Json) -> str:
     data = row["data"]
@@ -96,10 +111,10 @@ def _data_note(row: Json) -> str:
             f"From {pairs}. A self pair is two frames of one clip; a cross pair's driver is "
             "someone else. ± is a 95% interval over the choice of subjects and frames."
         )
-    return (
-        f"Means over {len(data['real'])} target domains, from {pairs}; ± is a 95% interval over "
-        "the choice of pictures."
+    means = (
+        f"Means over {count} target domains, from" if (count := len(data["real"])) > 1 else "From"
     )
+    return f"{means} {pairs}; ± is a 95% interval over the choice of pictures."
 
 
 def _row_notes(row: Json) -> list[str]:

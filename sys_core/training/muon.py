@@ -26,6 +26,10 @@ def orthogonalised(matrix: Tensor) -> Tensor:
 class Muon(torch.optim.Adam):
     """Its steps are sized like Adam's, so that one learning rate serves both."""
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Adam's own expects a step count in every state, and accelerate calls it on resuming.
+        torch.optim.Optimizer.__setstate__(self, state)
+
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:

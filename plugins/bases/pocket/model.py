@@ -110,6 +110,8 @@ class Pocket(DiffusionBase):
                 copy.deepcopy(network).half(), memory_format=torch.contiguous_format
             )
 
+        for network in (self.vae, self.unet):
+            network.register_to_config(_name_or_path="")  # `start`'s path is no part of the model
         pipeline: Any = StableDiffusionPipeline
         networks = half(self.vae), half(self.text), self.tokenizer, half(self.unet), self.noise
         pipeline(*networks, None, None, requires_safety_checker=False).save_pretrained(folder)

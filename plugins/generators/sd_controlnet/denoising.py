@@ -84,9 +84,10 @@ def noise_towards(base: Base, noise: Tensor, target: Tensor, guide: Tensor, star
     return noise + (guide - target) * (kept / (1 - kept)) ** 0.5
 
 
-def crowded_below(base: Base, times: Tensor, start: float) -> Tensor:
-    """Even times, moved to just under `start`: further down, the input gives the repair away."""
-    return (_first_time(base, start) * (1 - (times / len(base.noise)) ** 4)).round().long()
+def crowded_below(base: Base, times: Tensor, start: float, power: float) -> Tensor:
+    """Even times, moved towards `start`: under less noise, the input gives the answer away."""
+    last = len(base.noise) - 1
+    return (_first_time(base, start) * (1 - (1 - times / last) ** power)).round().long()
 
 
 def _first_time(base: Base, start: float) -> int:

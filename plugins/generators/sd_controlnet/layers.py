@@ -46,6 +46,10 @@ def controlnet_for(base: Base, widths: tuple[int, ...], guided: bool) -> Any:
     network = ControlNetModel.from_unet(
         base.unet, conditioning_embedding_out_channels=widths, conditioning_channels=3 + 3 * guided
     )
+    embedding = network.controlnet_cond_embedding
+    for layer in (embedding.conv_in, *embedding.blocks):
+        # From torch's default, the drawing fades to nothing in these layers, and is long ignored.
+        nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
     if guided:
         first = network.conv_in
         first.weight = nn.Parameter(torch.cat([first.weight, torch.zeros_like(first.weight)], 1))

@@ -61,6 +61,7 @@ class SdControlNet(Generator, Trainable):
         unstyled: Share = 0.0,
         sources: Annotated[PositiveInt, TRAINING] = 2,
         feature_weight: LossWeight = 0.0,
+        crowding: Annotated[Annotated[float, Field(ge=1)] | None, TRAINING] = None,
         muon: Annotated[bool, TRAINING] = False,
         checkpointing: Annotated[bool, INFERENCE] = False,
         cache: Annotated[bool, INFERENCE] = True,
@@ -76,6 +77,7 @@ class SdControlNet(Generator, Trainable):
             style_dropout,
             feature_weight,
         )
+        self.crowding = crowding or (4 if guide else 1)
         self.unstyled, self.sources, self.muon = unstyled, sources, muon
         self.readers = Readers(self.base, identity, style, tracker, guide, cache)
 
@@ -161,9 +163,9 @@ class SdControlNet(Generator, Trainable):
         guide = batch["guide"].float() if self.guide else None
         noise = torch.randn(latents.shape, generator=rng).to(latents)
         times = draw_times(base.noise, len(latents), rng).to(latents.device)
+        times = denoising.crowded_below(base, times, self.start, self.crowding)
         if guide is not None:
             noise = denoising.noise_towards(base, noise, latents, guide, self.start)
-            times = denoising.crowded_below(base, times, self.start)
         both, style = torch.rand(2, len(latents), 1, 1, generator=rng).to(latents.device)
         both = both < self.dropout
         dropped = torch.stack([both, both | (style < self.style_dropout)])

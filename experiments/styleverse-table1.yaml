@@ -1,0 +1,24 @@
+# Styleverse, Table 1: methods by domain, in domains.md. For WCT², AAMS, DSTN, UGATIT or DVG, run
+# the tool on the pairs of `--export`, and add `NAME: {precomputed: FOLDER}`.
+format: 1
+extends: styleverse.yaml
+vars:
+  avatarnet: {type: avatarnet, backbone: vgg19, width: 64, crop: null}
+  wct: {type: wct, backbone: vgg19, width: 64, levels: 5, crop: null}
+  adain: {type: adain, backbone: vgg19, width: 64, crop: null}
+  sanet: {type: sanet, backbone: vgg19, width: 64, key_width: 512, merge: true, crop: null}
+  rate: 0.0001
+variants:
+  avatarnet: {model: "${vars.avatarnet}", train.learning_rate: "${vars.rate}"}
+  wct: {model: "${vars.wct}", train.learning_rate: "${vars.rate}"}
+  adain: {model: "${vars.adain}", train.learning_rate: "${vars.rate}"}
+  sanet: {model: "${vars.sanet}", train.learning_rate: "${vars.rate}"}
+
+scales:
+  quick:
+    vars:
+      avatarnet: {type: avatarnet, crop: null}
+      wct: {type: wct, crop: null}
+      adain: {type: adain, crop: null, copy_steps: 100}
+      sanet: {type: sanet, crop: null}
+      rate: null

@@ -1,0 +1,41 @@
+"""DDIM from a picture to noise and back, under the empty prompt."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from sys_plugins.networks.diffusion.base import Base
+
+Visit = Callable[[int, Tensor], None]
+"""Called with a step's number, counted from the least noise, and its time."""
+
+
+def step_back(scheduler: Any, prediction: Tensor, time: Tensor, latents: Tensor) -> Tensor:
+    """The noisier latents that a DDIM step with this prediction would turn into `latents`.
+
+    For predicted noise this is the usual inversion, which for velocity would shrink the picture.
+    """
+    kept, added = scheduler.step(torch.tensor([0.0, 1]), time, torch.tensor([1.0, 0])).prev_sample
+    return (latents - added * prediction) / kept
+
+
+def _predict(base: Base, latents: Tensor, time: Tensor) -> Tensor:
+    return base.unet(latents, time, base.empty.expand(len(latents), -1, -1)).sample.float()
+
+
+def invert(base: Base, latents: Tensor, steps: int, after: Visit) -> Tensor:
+    scheduler = base.scheduler(steps, "leading")
+    for index, time in enumerate(scheduler.timesteps.flip(0)):
+        latents = step_back(scheduler, _predict(base, latents, time), time, latents)
+        after(index, time)
+    return latents
+
+
+def resample(base: Base, latents: Tensor, steps: int, before: Visit) -> Tensor:
+    scheduler = base.scheduler(steps, "leading")
+    for index, time in zip(reversed(range(steps)), scheduler.timesteps, strict=True):
+        before(index, time)
+        latents = scheduler.step(_predict(base, latents, time), time, latents).prev_sample
+    return latents
