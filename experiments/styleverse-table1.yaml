@@ -6,7 +6,7 @@ vars:
   avatarnet: {type: avatarnet, backbone: vgg19, width: 64, crop: null}
   wct: {type: wct, backbone: vgg19, width: 64, levels: 5, crop: null}
   adain: {type: adain, backbone: vgg19, width: 64, crop: null}
-  sanet: {type: sanet, backbone: vgg19, width: 64, key_width: 512, merge: true, crop: null}
+  sanet: {type: sanet, backbone: vgg19, width: 64, key_width: 512, merge: true, crop: null, colour_weight: 0}
   rate: 0.0001
 variants:
   avatarnet: {model: "${vars.avatarnet}", train.learning_rate: "${vars.rate}"}
@@ -19,6 +19,6 @@ scales:
     vars:
       avatarnet: {type: avatarnet, crop: null}
       wct: {type: wct, crop: null}
-      adain: {type: adain, crop: null, copy_steps: 100}
+      adain: {type: adain, crop: null, copy_steps: 100, colour_weight: 30}
       sanet: {type: sanet, crop: null}
       rate: null

@@ -3,8 +3,9 @@ format: 1
 extends: styleid-benchmark.yaml
 vars:
   adain: {type: adain, backbone: vgg19, width: 64, crop: 256}
-  adaattn: {type: adaattn, backbone: vgg19, width: 64, key_width: null, merge: true, crop: 256}
-  adaconv: {type: adaconv, backbone: vgg19, width: 64, style_width: 512, crop: 256}
+  adaattn:
+    {type: adaattn, backbone: vgg19, width: 64, key_width: null, merge: true, crop: 256, colour_weight: 0}
+  adaconv: {type: adaconv, backbone: vgg19, width: 64, style_width: 512, crop: 256, colour_weight: 0}
 train:
   data: ../data/style_transfer_train
   init: scratch
@@ -21,5 +22,5 @@ variants:
 
 scales:
   quick:
-    vars: {adain: {type: adain, copy_steps: 100}, adaattn: adaattn, adaconv: adaconv}
+    vars: {adain: {type: adain, copy_steps: 100, colour_weight: 30}, adaattn: adaattn, adaconv: adaconv}
     train: {steps: 300, batch: 4, learning_rate: null}

@@ -49,6 +49,8 @@ def test_the_default_experiment_runs_and_really_trains(rows):
     ("model", "recipes"),
     [
         ("adain", ["adain"]),
+        ("adaattn", ["adaattn"]),
+        ("sd_controlnet", ["sd_controlnet"]),
         (
             "styleverse",
             [
@@ -63,12 +65,13 @@ def test_the_default_experiment_runs_and_really_trains(rows):
 def test_the_recipes_are_what_the_shipped_weights_record(noise_faces, model, recipes):
     record = checkpoint.read(ROOT / "plugins/pretrained" / model / checkpoint.MAIN)
     elsewhere = [("train.data", str(noise_faces)), ("train.extra", None), ("train.extra", {})]
+    elsewhere += [("train.augment", None)]
     for recipe, stage in zip(recipes, record.history, strict=True):
         file = ROOT / f"experiments/recipes/{recipe}.yaml"
         (row,) = plan(file, [*elsewhere, ("train.init", "shipped")], measure=False)
         asked = row.model.job.schedule.model_dump(exclude_none=True)
         assert asked.items() <= stage.schedule.model_dump().items()
-    assert checkpoint.Signature.of(row.model).options == record.component.options
+    assert checkpoint.Signature.of(row.model).options.items() >= record.component.options.items()
 
 
 def test_facemeshs_recipes_are_what_its_weights_record():

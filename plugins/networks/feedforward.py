@@ -10,6 +10,7 @@ from torch import Tensor
 
 from sys_core import INFERENCE, TRAINING, Batch, Code, FaceSet, Generator, StyleTransfer, Trainable
 from sys_core.weights import Weights
+from sys_plugins.networks.colours import colour_loss
 from sys_plugins.networks.mirror import Mirror
 from sys_plugins.networks.moments import moment_loss, moments
 from sys_plugins.networks.pairs import draw_pairs, reconstruction_loss
@@ -39,6 +40,7 @@ class Lessons(NamedTuple):
     copy_steps: int = 0
     style_weight: float = 0
     rec_weight: float = 0
+    colour_weight: float = 0
 
 
 class FeedForward(Generator, StyleTransfer, Trainable):
@@ -98,7 +100,7 @@ class FeedForward(Generator, StyleTransfer, Trainable):
         raise NotImplementedError
 
     def loss(self, batch: Batch, step: int, rng: torch.Generator) -> dict[str, Tensor]:
-        """The method's content loss, the moment loss, and reconstruction of self pairs."""
+        """The method's content loss, the moment losses, and reconstruction of self pairs."""
         pictures, source, reference = batch["pictures"], batch["source"], batch["reference"]
         if copying := step < self.lessons.copy_steps:
             source = reference = torch.arange(len(pictures), device=pictures.device)
@@ -113,5 +115,6 @@ class FeedForward(Generator, StyleTransfer, Trainable):
             "content": self.content_loss(made, content, style, is_self),
             "style": self.lessons.style_weight
             * moment_loss(made.values(), map(moments, style.values())),
+            "colour": self.lessons.colour_weight * colour_loss(outputs, pictures[reference]),
             "rec": rec,
         }

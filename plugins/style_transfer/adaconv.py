@@ -59,11 +59,12 @@ class AdaConv(FeedForward):
         style_width: PositiveInt = 64,
         style_weight: LossWeight = 3.0,
         rec_weight: LossWeight = 100.0,
+        colour_weight: LossWeight = 30.0,
         self_pairs: SelfPairs = 0.2,
         copy_steps: CopySteps = 100,
         crop: Crop = 128,
     ) -> None:
-        lessons = Lessons(crop, self_pairs, copy_steps, style_weight, rec_weight)
+        lessons = Lessons(crop, self_pairs, copy_steps, style_weight, rec_weight, colour_weight)
         super().__init__(backbone, range(1, 5), lessons)
         self.decoder = Mirror(width)
         self.stages = nn.ModuleList(convolution(x, style_width) for x in (512, *[style_width] * 2))

@@ -24,11 +24,12 @@ class AdaIn(FeedForward):
         alpha: Alpha = 1.0,
         style_weight: LossWeight = 3.0,
         rec_weight: LossWeight = 100.0,
+        colour_weight: LossWeight = 0.0,
         self_pairs: SelfPairs = 0.2,
         copy_steps: CopySteps = 0,
         crop: Crop = 128,
     ) -> None:
-        lessons = Lessons(crop, self_pairs, copy_steps, style_weight, rec_weight)
+        lessons = Lessons(crop, self_pairs, copy_steps, style_weight, rec_weight, colour_weight)
         super().__init__(backbone, range(1, 5), lessons)
         self.decoder, self.alpha = Mirror(width), alpha
 

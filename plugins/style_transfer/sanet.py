@@ -37,11 +37,12 @@ class SaNet(FeedForward):
         merge: bool = False,
         style_weight: LossWeight = 3.0,
         rec_weight: LossWeight = 100.0,
+        colour_weight: LossWeight = 30.0,
         self_pairs: SelfPairs = 0.2,
         copy_steps: CopySteps = 100,
         crop: Crop = 128,
     ) -> None:
-        lessons = Lessons(crop, self_pairs, copy_steps, style_weight, rec_weight)
+        lessons = Lessons(crop, self_pairs, copy_steps, style_weight, rec_weight, colour_weight)
         super().__init__(backbone, range(1, 6), lessons)
         self.attention = nn.ModuleDict({name: StyleAttention(key_width) for name in LAYERS})
         self.merge = convolution(512, 512, before_relu=False) if merge else nn.Identity()

@@ -56,6 +56,7 @@ class SdControlNet(Generator, Trainable):
         condition_widths: tuple[PositiveInt, ...] = (16, 32, 96, 256),
         steps: Annotated[Annotated[int, Field(ge=1, le=1000)] | None, INFERENCE] = None,
         guidance: Annotated[NonNegativeFloat | None, INFERENCE] = None,
+        repair: Annotated[float, Field(ge=0, le=1), INFERENCE] = 0.5,
         dropout: Share = 0.05,
         style_dropout: Share = 0.1,
         unstyled: Share = 0.0,
@@ -70,7 +71,8 @@ class SdControlNet(Generator, Trainable):
         self.identity, self.style, self.tracker, self.guide = identity, style, tracker, guide
         self.base, self.style_to, self.start = Base(base), style_to, start if guide else 1.0
         self.size: int = self.base.size
-        self.steps = steps or (2 if guide else 25)
+        self.steps = steps or (1 if guide else 25)
+        self.repair = repair if guide else 1.0
         self.guidance = (1.0 if guide else 5.0) if guidance is None else guidance
         self.dropout, self.style_dropout, self.feature_weight = (
             dropout,
@@ -145,7 +147,7 @@ class SdControlNet(Generator, Trainable):
         size = (backdrop.shape[2], backdrop.shape[3])
         # Only the change is taken, so the guide keeps the detail that the autoencoder would lose.
         before = backdrop if guide is None else resize(self.base.decode(guide), size)
-        change = resize(self.base.decode(latents), size) - before
+        change = self.repair * (resize(self.base.decode(latents), size) - before)
         return (backdrop + condition.feathered(area, size).to(change) * change).clamp(0, 1)
 
     def optimizer(self, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:

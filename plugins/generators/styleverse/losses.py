@@ -4,8 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from sys_plugins.networks.moments import moments
-from sys_plugins.networks.pixels import grey
+from sys_plugins.networks.colours import luma_chroma
 
 TONE_CELL = 32
 
@@ -43,19 +42,6 @@ def layout_loss(generated: Tensor, source: Tensor) -> Tensor:
     return psu_loss(x.flatten(1), y.flatten(1))
 
 
-def _luma_chroma(images: Tensor) -> Tensor:
-    luma = grey(images)
-    return torch.cat([luma, 2 * (images - luma)], 1)
-
-
-def colour_loss(generated: Tensor, reference: Tensor) -> Tensor:
-    """Matches the moments of luma and chroma, which LightCNN and deep features hardly see.
-
-    Absolute errors, so that the faint tint left on a grey style still counts. Not in the paper.
-    """
-    return (moments(_luma_chroma(generated)) - moments(_luma_chroma(reference))).abs().mean()
-
-
 def tone_loss(generated: Tensor, reference: Tensor) -> Tensor:
     """Matches the colours of coarse cells. Not in the paper.
 
@@ -63,4 +49,4 @@ def tone_loss(generated: Tensor, reference: Tensor) -> Tensor:
     as well met by one wash over everything.
     """
     difference = functional.avg_pool2d(generated - reference, TONE_CELL, TONE_CELL // 2)
-    return _luma_chroma(difference).abs().mean()
+    return luma_chroma(difference).abs().mean()

@@ -24,6 +24,7 @@ from sys_core.training.sampling import draw_balanced
 from sys_plugins.generators.styleverse import losses
 from sys_plugins.generators.styleverse.critic import CRITIC_LAYERS, Critic
 from sys_plugins.generators.styleverse.decoder import Decoder, FeatureInput, Modulation, StyleInput
+from sys_plugins.networks.colours import colour_loss
 from sys_plugins.networks.moments import moment_loss, moments
 from sys_plugins.networks.pairs import Crop, LossWeight, SelfPairs, draw_pairs, reconstruction_loss
 from sys_plugins.networks.pixels import pad_to_multiple
@@ -172,7 +173,7 @@ class Styleverse(Generator, Trainable):
             wanted_moments = [moments(real[layer])[reference] for layer in MOMENT_LAYERS]
             terms["moment"] = moment_loss([made[layer] for layer in MOMENT_LAYERS], wanted_moments)
         if self.weights["colour"]:
-            terms["colour"] = losses.colour_loss(outputs, pictures[reference])
+            terms["colour"] = colour_loss(outputs, pictures[reference])
         if self.weights["tone"]:
             terms["tone"] = losses.tone_loss(outputs, pictures[reference])
         if self.weights["layout"]:

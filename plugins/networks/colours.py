@@ -1,0 +1,20 @@
+"""A loss on colour alone."""
+
+import torch
+from torch import Tensor
+
+from sys_plugins.networks.moments import moments
+from sys_plugins.networks.pixels import grey
+
+
+def luma_chroma(images: Tensor) -> Tensor:
+    luma = grey(images)
+    return torch.cat([luma, 2 * (images - luma)], 1)
+
+
+def colour_loss(generated: Tensor, reference: Tensor) -> Tensor:
+    """Matches the moments of luma and chroma, which LightCNN and deep features hardly see.
+
+    Absolute errors, so that the faint tint left on a grey style still counts. Our addition.
+    """
+    return (moments(luma_chroma(generated)) - moments(luma_chroma(reference))).abs().mean()
