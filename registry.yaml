@@ -92,6 +92,7 @@
   summary: Injects a style's keys and values into a diffusion base; needs no training.
   weights: stable-diffusion-v1-5/stable-diffusion-v1-5, or the shipped pocket
   terms: CreativeML OpenRAIL-M; pocket for research use only
+  presets: &exact_inversion {base: {pocket: {look_ahead: true}}}
   default_for: [augment]
 
 - kind: style_transfer
@@ -136,6 +137,7 @@
   summary: An adaptation of DiffStyle; injects content at a latent UNet's bottleneck.
   weights: stable-diffusion-v1-5/stable-diffusion-v1-5, or the shipped pocket
   terms: CreativeML OpenRAIL-M; pocket for research use only
+  presets: *exact_inversion
 
 - kind: style_encoder
   name: vgg

@@ -5,4 +5,4 @@ extends: styleverse.yaml
 train: {steps: 90000, best: {by: kid, every: 10000}}
 
 scales:
-  quick: {train: {steps: 600, best.every: 150}, data.limit: 1}
+  quick: {train: {steps: 400, best.every: 100}, data.limit: 1}

@@ -40,9 +40,11 @@ class DiffStyle(Generator, StyleTransfer):
         ratio: Share = 0.3,
         until: Share = 0.5,
         steps: Annotated[int, Field(ge=2, le=500), INFERENCE] = 50,
+        look_ahead: Annotated[bool, INFERENCE] = False,
     ) -> None:
         super().__init__()
         self.base, self.ratio, self.steps = Base(base), ratio, steps
+        self.look_ahead = look_ahead
         self.size: int = self.base.size
         self.earliest = until * len(self.base.noise)
         self.seen, self.injected = torch.empty(0), torch.empty(0)
@@ -60,7 +62,13 @@ class DiffStyle(Generator, StyleTransfer):
         """Both pictures are stretched to the base's square, so that their bottlenecks match."""
         seen: list[Tensor] = []
         latents = self.base.encode(resize(images, self.size))
-        latents = invert(self.base, latents, self.steps, lambda *_: seen.append(self.seen.half()))
+        latents = invert(
+            self.base,
+            latents,
+            self.steps,
+            self.look_ahead,
+            lambda *_: seen.append(self.seen.half()),
+        )
         size = torch.tensor(images.shape[2:]).expand(len(images), 2)
         return {"latents": latents, "bottlenecks": torch.stack(seen, 1), "size": size}
 

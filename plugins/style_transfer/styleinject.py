@@ -51,9 +51,11 @@ class StyleInject(Generator, StyleTransfer):
         steps: Annotated[int, Field(ge=2, le=500), INFERENCE] = 50,
         blocks: Annotated[PositiveInt, INFERENCE] = 2,
         match_latents: Annotated[bool, INFERENCE] = True,
+        look_ahead: Annotated[bool, INFERENCE] = False,
     ) -> None:
         super().__init__()
         self.base, self.steps, self.match_latents = Base(base), steps, match_latents
+        self.look_ahead = look_ahead
         self.size: int = self.base.size
         self.layers: dict[str, Injection] = {}
         for name, layer in self.base.unet.up_blocks[-blocks:].named_modules():
@@ -83,7 +85,7 @@ class StyleInject(Generator, StyleTransfer):
                     code[name] = torch.empty(shape, dtype=torch.half)
                 code[name][:, index] = layer.seen
 
-        code["latents"] = invert(self.base, latents, self.steps, keep)
+        code["latents"] = invert(self.base, latents, self.steps, self.look_ahead, keep)
         return code
 
     encode_reference = encode_source

@@ -80,9 +80,10 @@ class Table:
     def _comparison_notes(self) -> list[str]:
         notes = []
         if self.columns_with("difference"):
+            floor = " but the floor" * any(row["is_floor"] for row in self.rows)
             notes.append(
                 "Differences are paired. A bold one has a 95% interval without zero, which chance "
-                "gives one in twenty; a bold figure beats every other row in that way."
+                f"gives one in twenty; a bold figure beats every other row{floor} in that way."
             )
         counts = {len(x["seeds"]) for row in self.rows if (x := row.get("training")) and x["steps"]}
         if 1 in counts and len(self.rows) > 1:

@@ -25,10 +25,17 @@ def _predict(base: Base, latents: Tensor, time: Tensor) -> Tensor:
     return base.unet(latents, time, base.empty.expand(len(latents), -1, -1)).sample.float()
 
 
-def invert(base: Base, latents: Tensor, steps: int, after: Visit) -> Tensor:
-    scheduler = base.scheduler(steps, "leading")
+def invert(base: Base, latents: Tensor, steps: int, look_ahead: bool, after: Visit) -> Tensor:
+    """Each step needs the prediction at its own end, which is not known yet.
+
+    The usual stand-in is that at its start. `look_ahead` first guesses the end with the step
+    before's prediction, which costs nothing and is far nearer.
+    """
+    scheduler, prediction = base.scheduler(steps, "leading"), torch.empty(0)
     for index, time in enumerate(scheduler.timesteps.flip(0)):
-        latents = step_back(scheduler, _predict(base, latents, time), time, latents)
+        guess = step_back(scheduler, prediction, time, latents) if look_ahead and index else latents
+        prediction = _predict(base, guess, time)
+        latents = step_back(scheduler, prediction, time, latents)
         after(index, time)
     return latents
 
