@@ -116,8 +116,9 @@
   name: sanet
   target: sys_plugins.style_transfer.sanet:SaNet
   summary: Adds the style's features to the content's by attention.
-  weights: trained by the first experiment that uses it, and timm/vgg16.tv_in1k
-  terms: those of your training pictures; VGG-16 BSD-3-Clause
+  weights: trained on first use, from adain's shipped decoder; and timm/vgg16.tv_in1k
+  terms: *shipped_terms
+  shipped: adain/model.safetensors
 - <<: *baseline
   name: adaconv
   target: sys_plugins.style_transfer.adaconv:AdaConv

@@ -15,10 +15,12 @@ variants:
   sanet: {model: "${vars.sanet}", train.learning_rate: "${vars.rate}"}
 
 scales:
-  quick:
+  quick:  # from the shipped weights, as so few steps from nothing give the baselines no pictures
+    train.init: shipped
+    model.copy_steps: 0
     vars:
       avatarnet: {type: avatarnet, crop: null}
       wct: {type: wct, crop: null}
-      adain: {type: adain, crop: null, copy_steps: 100, colour_weight: 30}
-      sanet: {type: sanet, crop: null}
+      adain: {type: adain, crop: null, colour_weight: 30}
+      sanet: {type: sanet, crop: null, copy_steps: 0}
       rate: null

@@ -21,6 +21,9 @@ variants:
   diffstyle: {model: {type: diffstyle, base: "${vars.base}", steps: "${vars.steps}"}}
 
 scales:
-  quick:
-    vars: {adain: {type: adain, copy_steps: 100, colour_weight: 30}, adaattn: adaattn, adaconv: adaconv}
-    train: {steps: 300, batch: 4, learning_rate: null}
+  quick:  # the shipped weights, trained on
+    vars:
+      adain: {type: adain, colour_weight: 30}
+      adaattn: {type: adaattn, copy_steps: 0}
+      adaconv: {type: adaconv, copy_steps: 0}
+    train: {init: shipped, steps: 200, batch: 4, learning_rate: null}

@@ -28,7 +28,7 @@ def with_weights(spec: Spec) -> Spec:
         if difference := checkpoint.read(spec.checkpoint).component.difference(spec):
             raise UserError(f"{spec.checkpoint} was trained with other components: {difference}.")
     elif spec.trainable:
-        if not spec.shipped:
+        if not spec.shipped or checkpoint.read(spec.shipped).component.type != spec.name:
             raise Untrained(f"{spec.name} has no shipped weights.")
         if difference := checkpoint.read(spec.shipped).component.difference(spec):
             raise Untrained(f"The shipped weights of {spec.name} do not match: {difference}.")

@@ -28,7 +28,7 @@ class Component:
     weights: str = ""
     terms: str = ""
     shipped: str | None = None
-    """The path of a checkpoint that comes with the plugin."""
+    """A checkpoint that comes with the plugin. If it is another plugin's, training starts there."""
     slots: Mapping[str, Any] = field(default_factory=dict)
     """The component in each slot, unless a config names another."""
     presets: Mapping[str, Mapping[str, Mapping[str, Any]]] = field(default_factory=dict)

@@ -25,6 +25,9 @@ def save_stable_diffusion(folder, full_size=False, seed=0, second=False, **savin
     unet = diffusers.UNet2DConditionModel(
         cross_attention_dim=text.hidden_size, use_linear_projection=second, **sizes["unet"]
     )
+    for name, weight in unet.named_parameters():
+        if name.endswith("attn1.to_q.weight"):
+            weight.data *= 8  # untrained attention is nearly even, and would hardly feel a query
     if full_size:
         assert sum(weight.numel() for weight in unet.parameters()) == 859_520_964
     vae = diffusers.AutoencoderKL(

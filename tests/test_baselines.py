@@ -7,14 +7,16 @@ import numpy as np
 import pytest
 import scipy.linalg
 import torch
+from conftest import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from sys_core.building import Builder
+from sys_core.experiment.plan import plan
 from sys_core.faces import resize
-from sys_core.media import read
+from sys_core.media import read, read_batch
 from sys_core.resolve import resolve
 from sys_plugins.networks import attention, whitening
 from sys_plugins.networks.moments import normalized
@@ -211,17 +213,25 @@ def test_an_experiment_trains_it_and_stylize_takes_the_result(sys_run, experimen
         sys_run(*command, name).refused("no shipped weights", "sys-run train")
 
 
-def test_wct_trains_every_level():
+def test_wct_rebuilds_a_picture_from_each_of_five_levels():
     model = untrained("wct", levels=5)
-    features = model.vgg(torch.rand(1, 3, 32, 32), model.layers)
-    assert [model.rebuild(features, step)[1] for step in range(8)] == [5, 4, 5, 3, 5, 2, 5, 1]
+    copies = model.rebuild(model.vgg(torch.rand(1, 3, 32, 48), model.layers))
+    assert [x.shape for x in copies.values()] == [(1, 3, 32, 48)] * 5
+
+
+def test_on_first_use_a_baseline_trains_from_adains_decoder(experiment):
+    (row,) = plan(experiment(model="wct"), [])
+    assert row.model.job.start.parent.name == "adain"
+    (row,) = plan(experiment(model={"type": "wct", "backbone": "vgg19"}), [])
+    assert row.model.job.start is None
 
 
 @pytest.mark.parametrize("name", ["adain", "adaattn"])
-def test_shipped_weights_take_the_styles_colours_and_keep_the_layout(build, faces, name):
-    content, style = faces[:1], faces[1:].roll(1, 1)
-    made = build("style_transfer", name).transfer(content, style)
-    ours, theirs, before = (x.mean((0, 2, 3)) for x in (made, style, content))
-    assert (ours - theirs).norm() < (ours - before).norm()
-    ssim = build("metric", "ssim")
-    assert ssim.measure(made, content, style) > ssim.measure(made, style, style) + 0.1
+def test_shipped_weights_follow_the_styles_tone_and_keep_the_layout(build, faces, name):
+    painting = read_batch([ROOT / "samples/test/oil_painting/washington.jpg"], 256)
+    content, pale = faces[:1], 0.6 + 0.4 * painting.mean(1, keepdim=True).expand(-1, 3, -1, -1)
+    model, ssim = build("style_transfer", name), build("metric", "ssim")
+    dark, light = (model.transfer(content, style) for style in (painting, pale))
+    assert light.mean() - dark.mean() > (pale.mean() - painting.mean()) / 2
+    assert light.std(1).mean() < dark.std(1).mean() / 2
+    assert ssim.measure(dark, content, content) > ssim.measure(dark, painting, painting)

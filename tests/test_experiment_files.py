@@ -88,7 +88,7 @@ def test_a_quick_table_needs_no_file_of_the_users_and_trains_rows_equally(
     monkeypatch.delenv("SYS_RUN_WEIGHTS")
     rows = plan(project / name, [("scale", "quick")])
     jobs = [row.model.job for row in rows if row.model.job]
-    assert len({(job.schedule.steps, job.schedule.batch, job.start) for job in jobs}) <= 1
+    assert len({(job.schedule.steps, job.schedule.batch, bool(job.start)) for job in jobs}) <= 1
     assert not any("vgg19" in x.name or "stable" in x.name for row in rows for x in row.needs)
 
 

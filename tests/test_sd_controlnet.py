@@ -149,11 +149,7 @@ def test_training_times_are_even_or_crowd_below_the_start():
     base, times = untrained().base, torch.arange(1000)
     assert torch.equal(denoising.crowded_below(base, times, 1, 1), times)
     crowded = denoising.crowded_below(base, times, 0.2, 4)
-    assert (crowded.min(), crowded.median(), crowded.max()) == (
-        0,
-        round(199 * (1 - 0.5**4)) - 1,
-        199,
-    )
+    assert crowded[[0, 333, 999]].tolist() == [0, round(199 * (1 - (2 / 3) ** 4)), 199]
 
 
 def test_the_shipped_adapter_moves_a_whole_picture(sys_run, tracker):

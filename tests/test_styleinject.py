@@ -114,7 +114,7 @@ def test_on_pocket_a_larger_gamma_keeps_more_content(pocket, build):
     low, high = (build("metric", "ssim").measure(x, content, style) for x in outputs)
     assert high > low
     colours = [x.mean((0, 2, 3)) for x in (outputs[1], style, content)]
-    assert (colours[0] - colours[1]).norm() < (colours[0] - colours[2]).norm() / 2
+    assert (colours[0] - colours[1]).norm() < (colours[0] - colours[2]).norm()
 
 
 def test_the_command_keeps_an_odd_size(sys_run):

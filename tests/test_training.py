@@ -131,6 +131,9 @@ def test_a_second_stage_starts_from_the_first(sys_run, experiment, rows):
     file = experiment(model="toys:Tint", train={"steps": 3})
     sys_run("train", file, "--out", "first")
     (row,) = rows(file, f"train.init={weights('first')}", "train.learning_rate=1e-9").values()
-    assert row["training"] == {"steps": 3, "from": "toys_Tint", "reused": 1.0}
+    assert row["training"] == {"steps": 3, "from": "toys_Tint", "reused": 1.0} | {
+        "seeds": [0],
+        "checks": [],
+    }
     torch.testing.assert_close(load_file(weights()), load_file(weights("first")))
     assert len(checkpoint.read(weights()).history) == 2

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from sys_core import Batch, Code
 from sys_plugins.networks.attention import as_map, places
-from sys_plugins.networks.feedforward import FEATURE_SIZE, FeedForward, layer
+from sys_plugins.networks.feedforward import FEATURE_SIZE, FeedForward
 from sys_plugins.networks.moments import relative_error
 from sys_plugins.networks.pairs import reconstruction_loss
 
@@ -39,26 +39,36 @@ def coloured(white: Tensor, mean: Tensor, root: Tensor) -> Tensor:
         return as_map(torch.baddbmm(mean, places(white), root), white)
 
 
-def entry(inputs: int, outputs: int) -> nn.Module:
-    """From VGG's channels at a level to the mirror's, which may be fewer."""
-    projection = nn.Conv2d(inputs, outputs, 1)
-    nn.init.kaiming_normal_(projection.weight, nonlinearity="linear")
-    return projection
+class Entry(nn.Conv2d):
+    """From VGG's channels at a level to the mirror's, which may be fewer.
+
+    Its weights are stored small, so that it learns faster than a mirror that is trained already.
+    """
+
+    GAIN = 8
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 1)
+        nn.init.normal_(self.weight, std=inputs**-0.5 / self.GAIN)
+        self.bias = nn.Parameter(torch.zeros(outputs))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.GAIN * super().forward(features)
 
 
 class Inverting(FeedForward):
     """Its decoder only learns to give a picture back from its features."""
 
-    def rebuild(self, features: Code, step: int) -> tuple[Tensor, int]:
-        """The pictures, and the level that they were made from."""
+    def rebuild(self, features: Code) -> Code:
+        """The pictures, by the layer that they were made from."""
         raise NotImplementedError
 
     def loss(self, batch: Batch, step: int, rng: torch.Generator) -> dict[str, Tensor]:
         real = self.vgg(pictures := batch["pictures"], self.layers)
-        outputs, level = self.rebuild({name: x / FEATURE_SIZE for name, x in real.items()}, step)
-        made = self.vgg(outputs, [layer(level)])[layer(level)]
-        pixels = reconstruction_loss(outputs, pictures, outputs.new_ones(1))
+        copies = self.rebuild({name: x / FEATURE_SIZE for name, x in real.items()})
+        pixels = [reconstruction_loss(x, pictures, x.new_ones(1)) for x in copies.values()]
+        name = list(copies)[step % len(copies)]  # VGG is the dear part, so the layers take turns
         return {
-            "rec": self.lessons.rec_weight * pixels,
-            "content": relative_error(made, real[layer(level)]),
+            "rec": self.lessons.rec_weight * torch.stack(pixels).sum(),
+            "content": relative_error(self.vgg(copies[name], [name])[name], real[name]),
         }

@@ -15,7 +15,7 @@ from sys_plugins.networks.mirror import AT_LEVEL, Mirror
 from sys_plugins.networks.moments import adain, moments
 from sys_plugins.networks.pairs import Crop, LossWeight
 from sys_plugins.networks.vgg import Backbone, channels
-from sys_plugins.networks.whitening import Inverting, coloured, covariance_power, entry, whitened
+from sys_plugins.networks.whitening import Entry, Inverting, coloured, covariance_power, whitened
 
 LAYER, SKIPS = "relu4_1", (3, 2, 1)
 MOST_PATCHES = 4096
@@ -55,7 +55,7 @@ class AvatarNet(Inverting):
         super().__init__(backbone, range(1, 5), Lessons(crop, rec_weight=rec_weight))
         self.decoder, self.side, self.alpha = Mirror(width), 2 * radius + 1, alpha
         self.entries = nn.ModuleDict(
-            {layer(n): entry(channels(layer(n)), self.decoder.inputs[AT_LEVEL[n]]) for n in SKIPS}
+            {layer(n): Entry(channels(layer(n)), self.decoder.inputs[AT_LEVEL[n]]) for n in SKIPS}
         )
 
     def _skips(self, features: Code) -> Code:
@@ -82,5 +82,5 @@ class AvatarNet(Inverting):
         )
         return self._decode(features / FEATURE_SIZE, style)
 
-    def rebuild(self, features: Code, step: int) -> tuple[Tensor, int]:
-        return self._decode(features[LAYER], self._skips(features)), 4
+    def rebuild(self, features: Code) -> Code:
+        return {LAYER: self._decode(features[LAYER], self._skips(features))}

@@ -13,7 +13,7 @@ from sys_plugins.networks.feedforward import FEATURE_SIZE, Alpha, Lessons, layer
 from sys_plugins.networks.mirror import AT_LEVEL, Mirror, convolution
 from sys_plugins.networks.pairs import Crop, LossWeight
 from sys_plugins.networks.vgg import Backbone, channels
-from sys_plugins.networks.whitening import Inverting, coloured, covariance_power, entry, whitened
+from sys_plugins.networks.whitening import Entry, Inverting, coloured, covariance_power, whitened
 
 
 class Wct(Inverting):
@@ -29,7 +29,7 @@ class Wct(Inverting):
     ) -> None:
         super().__init__(backbone, range(1, levels + 1), Lessons(crop, rec_weight=rec_weight))
         self.decoder, self.levels, self.alpha = Mirror(width), levels, alpha
-        shallow = [entry(channels(layer(n)), self.decoder.inputs[AT_LEVEL[n]]) for n in (1, 2, 3)]
+        shallow = [Entry(channels(layer(n)), self.decoder.inputs[AT_LEVEL[n]]) for n in (1, 2, 3)]
         inner, relu = 8 * width, nn.ReLU()
         deepest = nn.Sequential(
             convolution(512, inner), relu, nn.Upsample(scale_factor=2),
@@ -59,7 +59,5 @@ class Wct(Inverting):
             images = restyled(self.vgg(images.clamp(0, 1), [layer(level)])[layer(level)], level)
         return images
 
-    def rebuild(self, features: Code, step: int) -> tuple[Tensor, int]:
-        # The deepest level is the hardest, so it gets every other step.
-        level = self.levels - (step % 2) * (1 + step // 2 % max(1, self.levels - 1)) or 1
-        return self._decode(features[layer(level)], level), level
+    def rebuild(self, features: Code) -> Code:
+        return {name: self._decode(features[name], n) for n, name in enumerate(self.layers, 1)}
