@@ -168,6 +168,12 @@ def test_diffstyle_turns_the_styles_bottleneck_to_the_contents_under_much_noise(
     assert (torch.cosine_similarity(torch.stack(seen), theirs) > 0.9999).tolist() == [1, 1, 0, 0]
 
 
+def test_diffstyle_runs_from_the_command_in_bf16(sys_run, noise_faces):
+    command = "stylize", "faces/dark/0.png", "--style", "faces/light/0.png", "-o", "a.png", "--with"
+    assert sys_run(*command, "diffstyle", "base=pocket", "steps=4", "precision=bf16").status == 0
+    assert read(Path("a.png")).mean() > 0.4  # it is the style picture that is sampled again
+
+
 @pytest.mark.parametrize("name", TRAINED)
 def test_any_size_in_the_same_size_out_whatever_the_batch(faces, name):
     model = untrained(name)

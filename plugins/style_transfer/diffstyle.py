@@ -67,10 +67,10 @@ class DiffStyle(Generator, StyleTransfer):
             latents,
             self.steps,
             self.look_ahead,
-            lambda *_: seen.append(self.seen.half()),
+            lambda *_: seen.append(self.seen),
         )
         size = torch.tensor(images.shape[2:]).expand(len(images), 2)
-        return {"latents": latents, "bottlenecks": torch.stack(seen, 1), "size": size}
+        return {"latents": latents, "bottlenecks": torch.stack(seen, 1).half(), "size": size}
 
     encode_reference = encode_source
 

@@ -133,11 +133,16 @@ def _row(outcome: Outcome) -> dict[str, Any]:
 def _own_judges(row: Row) -> list[str]:
     """The metrics that score identity with a network that the model itself is built on."""
     own = [checkpoint.Signature.of(part) for part in row.model.walk()]
+
+    def is_own(judge: checkpoint.Signature) -> bool:
+        # A copy that was tuned for another purpose still starts from the judge's weights.
+        return judge in own or any(judge.files and judge.files == part.files for part in own)
+
     return [
         name
         for name, metric in row.metrics.items()
         for part in metric.walk()
-        if part.kind == "identity_encoder" and checkpoint.Signature.of(part) in own
+        if part.kind == "identity_encoder" and is_own(checkpoint.Signature.of(part))
     ]
 
 
