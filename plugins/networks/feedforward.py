@@ -8,13 +8,14 @@ import torch
 from pydantic import Field, NonNegativeInt
 from torch import Tensor
 
-from sys_core import INFERENCE, TRAINING, Batch, Code, FaceSet, Generator, StyleTransfer, Trainable
+from sys_core import INFERENCE, TRAINING, Batch, Code, FaceSet, Trainable
 from sys_core.weights import Weights
 from sys_plugins.networks.colours import colour_loss
 from sys_plugins.networks.mirror import Mirror
 from sys_plugins.networks.moments import moment_loss, moments
 from sys_plugins.networks.pairs import draw_pairs, reconstruction_loss
 from sys_plugins.networks.pixels import pad_to_multiple
+from sys_plugins.networks.transfer import EncodedTransfer
 from sys_plugins.networks.vgg import Backbone, Vgg, vgg_weights
 
 Alpha = Annotated[float, Field(ge=0, le=1), INFERENCE]
@@ -43,11 +44,8 @@ class Lessons(NamedTuple):
     colour_weight: float = 0
 
 
-class FeedForward(Generator, StyleTransfer, Trainable):
-    """A Generator as well as a StyleTransfer, so that each picture is encoded once.
-
-    A method says what it keeps of the features at its `levels`, and how it paints with that.
-    """
+class FeedForward(EncodedTransfer, Trainable):
+    """A method says what it keeps of the features at its `levels`, and how it paints with it."""
 
     learning_rate: ClassVar[float] = 7e-4
     gradient_limit: ClassVar[float] = 10.0
@@ -87,9 +85,6 @@ class FeedForward(Generator, StyleTransfer, Trainable):
     def generate(self, source: Code, reference: Code, rngs: Sequence[torch.Generator]) -> Tensor:
         height, width = source["size"][0].tolist()
         return self.paint(source, reference)[..., :height, :width].clamp(0, 1)
-
-    def transfer(self, content: Tensor, style: Tensor) -> Tensor:
-        return self.generate(self.encode_source(content), self.encode_reference(style), ())
 
     def batch(self, faces: FaceSet, size: int, rng: torch.Generator) -> Batch:
         crop, self_pairs, *_ = self.lessons

@@ -12,11 +12,12 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sys_core import INFERENCE, Code, Generator, StyleTransfer, Weights
+from sys_core import INFERENCE, Code, Weights
 from sys_core.faces import resize
 from sys_plugins.networks.diffusion.base import Base
 from sys_plugins.networks.diffusion.files import STABLE_DIFFUSION, BaseName, base_files
 from sys_plugins.networks.diffusion.inversion import invert, resample
+from sys_plugins.networks.transfer import EncodedTransfer
 
 Share = Annotated[float, Field(ge=0, le=1), INFERENCE]
 
@@ -30,7 +31,7 @@ def slerp(ours: Tensor, theirs: Tensor, share: float) -> Tensor:
     return (length * (angle.cos() * x + angle.sin() * across)).view(ours.shape).to(ours.dtype)
 
 
-class DiffStyle(Generator, StyleTransfer):
+class DiffStyle(EncodedTransfer):
     has_large_codes = True
 
     def __init__(
@@ -85,6 +86,3 @@ class DiffStyle(Generator, StyleTransfer):
         finally:
             self.injected = torch.empty(0)
         return resize(self.base.decode(latents), tuple(source["size"][0].tolist())).clamp(0, 1)
-
-    def transfer(self, content: Tensor, style: Tensor) -> Tensor:
-        return self.generate(self.encode_source(content), self.encode_reference(style), ())

@@ -12,12 +12,13 @@ import torch
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor
 
-from sys_core import INFERENCE, Code, Generator, StyleTransfer, Weights
+from sys_core import INFERENCE, Code, Weights
 from sys_core.faces import resize
 from sys_plugins.networks.diffusion.base import Base
 from sys_plugins.networks.diffusion.files import STABLE_DIFFUSION, BaseName, base_files
 from sys_plugins.networks.diffusion.inversion import invert, resample
 from sys_plugins.networks.moments import adain, moments
+from sys_plugins.networks.transfer import EncodedTransfer
 
 
 class Injection:
@@ -37,9 +38,7 @@ class Injection:
         return self.plain(attn, self.temperature * queries, style)  # Eq. 2
 
 
-class StyleInject(Generator, StyleTransfer):
-    """A Generator as well as a StyleTransfer, so that each picture is inverted once."""
-
+class StyleInject(EncodedTransfer):
     has_large_codes = True
 
     def __init__(
@@ -107,6 +106,3 @@ class StyleInject(Generator, StyleTransfer):
             for layer in self.layers.values():
                 layer.injected = None
         return resize(self.base.decode(latents), tuple(source["size"][0].tolist())).clamp(0, 1)
-
-    def transfer(self, content: Tensor, style: Tensor) -> Tensor:
-        return self.generate(self.encode_source(content), self.encode_reference(style), ())

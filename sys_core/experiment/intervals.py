@@ -66,6 +66,12 @@ def is_real(change: Result | None) -> bool:
     return bool(change and change["low"] is not None and change["low"] * change["high"] > 0)
 
 
+def badness(result: Result | None) -> float:
+    if not result or result["value"] is None:
+        return math.inf
+    return float(result["value"] if result["lower_is_better"] else -result["value"])
+
+
 def _combined(estimates: Sequence[Estimate], join: Callable[[Sequence[float]], float]) -> Estimate:
     def joined(lists: Sequence[list[float]]) -> list[float]:
         return [join(values) for values in zip(*lists, strict=True)]

@@ -167,10 +167,15 @@ def _floors(rows: Sequence[Row], folder: Path) -> list[Row]:
     return floors
 
 
+def _rules(settings: Settings) -> Any:
+    """The module that holds pictures out and pairs them for this task."""
+    return subjects if settings.task == "retarget" else protocols
+
+
 def _complete(row: Row, learns: bool, split: bool, measure: bool) -> Row:
     data, train = row.settings.data, row.settings.train or Train()
     protocol = training = validation = None
-    rules = subjects if row.settings.task == "retarget" else protocols
+    rules = _rules(row.settings)
     if measure or (row.settings.metrics and data.root):
         faces = protocols.scan(data)
         faces = rules.held_out(faces, data.holdout) if split else faces
@@ -200,7 +205,7 @@ def _validation(
     settings: Settings, training: FaceSet, share: float
 ) -> tuple[protocols.Protocol, FaceSet]:
     """Pairs like the table's from a share of the training pictures, and the pictures left."""
-    rules = subjects if settings.task == "retarget" else protocols
+    rules = _rules(settings)
     faces = rules.held_out(training, share)
     known = {
         key: [name for name in getattr(settings.data, key) or () if name in faces.domains] or None

@@ -52,27 +52,28 @@ def _compare(rows: Sequence[dict[str, Any]]) -> None:
 
     Times get neither: their intervals know nothing of what else the machine was doing.
     """
-    for row, name, ours in ((x, name, own) for x in rows for name, own in x["metrics"].items()):
-        if name == "seconds":
-            continue
-        changes = {
-            other["variant"]: intervals.difference(ours, theirs)
-            for other in rows
-            if other is not row
-            and other["data"]["digest"] == row["data"]["digest"]
-            and (theirs := other["metrics"].get(name))
-            and theirs["network"] == ours["network"]
-        }
-        ours["difference"] = changes.get(rows[0]["variant"])
-        rivals = [
-            changes.get(other["variant"])
-            for other in rows
-            if other is not row and name in other["metrics"] and not other["is_floor"]
-        ]
-        ours["best"] = bool(rivals and not row["is_floor"]) and all(
-            x and intervals.is_real(x) and (x["value"] < 0) == ours["lower_is_better"]
-            for x in rivals
+    for name in {name for row in rows for name in row["metrics"]} - {"seconds"}:
+        measured = [row for row in rows if name in row["metrics"]]
+        # The likeliest winner first, so that any other row is ruled out by one comparison.
+        rivals = sorted(
+            (row for row in measured if not row["is_floor"]),
+            key=lambda row: intervals.badness(row["metrics"][name]),
         )
+        for row in measured:
+            ours, others = row["metrics"][name], [x for x in rivals if x is not row]
+            ours["difference"] = _difference(row, rows[0], name)
+            ours["best"] = bool(others and not row["is_floor"]) and all(
+                x and intervals.is_real(x) and (x["value"] < 0) == ours["lower_is_better"]
+                for x in (_difference(row, other, name) for other in others)
+            )
+
+
+def _difference(row: dict[str, Any], other: dict[str, Any], name: str) -> intervals.Result | None:
+    """None unless `other` is another row, measured on the same pairs by the same network."""
+    ours, theirs = row["metrics"][name], other["metrics"].get(name)
+    if other is row or not theirs or other["data"]["digest"] != row["data"]["digest"]:
+        return None
+    return intervals.difference(ours, theirs) if theirs["network"] == ours["network"] else None
 
 
 def _tidy(rows: Sequence[dict[str, Any]]) -> Sequence[dict[str, Any]]:

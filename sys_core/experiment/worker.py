@@ -8,6 +8,7 @@ from sys_core import checkpoint, device
 from sys_core.building import Builder
 from sys_core.errors import UserError
 from sys_core.experiment.generating import Gallery, Given, Outputs
+from sys_core.experiment.intervals import badness
 from sys_core.experiment.measuring import measure_all, timing
 from sys_core.experiment.protocol import Protocol
 from sys_core.experiment.row import Row
@@ -46,7 +47,7 @@ class Worker:
             checks.append(self._measured(row, model, row.validation) | {"steps": done})
             if done < steps:  # its minutes are up
                 break
-        scores = [_badness(check["metrics"].get(best.by)) for check in checks]
+        scores = [badness(check["metrics"].get(best.by)) for check in checks]
         if min(scores) == math.inf:
             raise UserError(
                 f"{best.by} has no value on the validation pictures. Raise train.best.holdout, "
@@ -97,9 +98,3 @@ class Worker:
             "shown": {name: str(path) for name, path in found.items() if name in shown},
             "pictures": str(next(iter(found.values())).parent),
         }
-
-
-def _badness(result: Json | None) -> float:
-    if not result or result["value"] is None:
-        return math.inf
-    return float(result["value"] if result["lower_is_better"] else -result["value"])

@@ -9,7 +9,7 @@ from sys_core.experiment.results import Outcome
 from sys_core.pictures import sheet
 from sys_core.provenance import picture_marks
 from sys_core.report.blocks import figure
-from sys_core.report.table import Json
+from sys_core.report.table import Json, metric_title
 from sys_core.storage import atomic
 
 CELLS = {"comparison": 256, "matrix": 256, "training": 256, "worst": 128}
@@ -69,9 +69,7 @@ def _of_one_row(outcome: Outcome, protocol: Protocol, done: Json) -> Iterator[Gr
 
     pairs = {pair.id: pair for pair in protocol.pairs}
     worst = {
-        f"{own.get('pairs', '')} {own['title']}".strip(): own["worst"]
-        for own in done["metrics"].values()
-        if own.get("worst")
+        metric_title(own): own["worst"] for own in done["metrics"].values() if own.get("worst")
     }
     if worst:
         cells = [

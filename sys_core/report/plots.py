@@ -1,5 +1,6 @@
 """Sweeps, metrics along training, and quality against time, as SVG."""
 
+import functools
 import io
 import warnings
 from collections.abc import Iterator, Sequence
@@ -47,7 +48,7 @@ def write_plots(table: Table, outcomes: Sequence[Outcome], folder: Path) -> dict
         # Importing matplotlib would double the time of an unchanged rerun.
         key = digest(asdict(plot), core_digest())
         files[plot.title] = folder / f"{name}.svg"
-        write_text(files[plot.title], cached_step("plots", key, _drawer(plot)))
+        write_text(files[plot.title], cached_step("plots", key, functools.partial(_drawn, plot)))
     for stale in set(folder.glob("*.svg")) - set(files.values()):
         if stale.name.startswith(("sweep-", "training.", "time.")):
             stale.unlink()
@@ -97,34 +98,31 @@ def _point(column: Column, place: Any, row: Json, figures: Json) -> Point | None
     return place, own["value"], (own["high"] or own["value"]) - own["value"]
 
 
-def _drawer(plot: Plot) -> Any:
-    def draw() -> str:
-        import matplotlib
-        from matplotlib.figure import Figure
+def _drawn(plot: Plot) -> str:
+    import matplotlib
+    from matplotlib.figure import Figure
 
-        names = list(dict.fromkeys(name for panel in plot.panels.values() for name in panel))
-        across, down = min(ACROSS, len(plot.panels)), -(-len(plot.panels) // ACROSS)
-        # The browser draws the text, so a glyph that matplotlib's font lacks does no harm.
-        with matplotlib.rc_context(STYLE), warnings.catch_warnings(action="ignore"):
-            figure = Figure((3.4 * across + 1.8 * any(names), 2.7 * down), layout="constrained")
-            handles: dict[str, Any] = {}
-            for index, (heading, panel) in enumerate(plot.panels.items(), 1):
-                axes = figure.add_subplot(down, across, index, title=heading, xlabel=plot.across)
-                for name, points in panel.items():
-                    named, order = isinstance(points[0][0], str), names.index(name)
-                    x, y, margins = zip(*(points if named else sorted(points)), strict=True)
-                    shape = MARKERS[order // 10 % len(MARKERS)] + "-" * (not named)
-                    handles[name] = axes.errorbar(
-                        x, y, margins, fmt=shape, color=f"C{order}", capsize=2, markersize=4
-                    )
-                times = [points[0][0] for points in panel.values()]
-                if plot.name == "time" and max(map(float, times)) > 10 * min(map(float, times)):
-                    axes.set_xscale("log")
-                    axes.xaxis.set_major_formatter("{x:g}")
-                    axes.xaxis.set_minor_formatter("")
-            if any(names):
-                figure.legend(handles.values(), handles, loc="outside right upper", frameon=False)
-            figure.savefig(text := io.StringIO(), format="svg", metadata={"Date": None})
-        return text.getvalue()
-
-    return draw
+    names = list(dict.fromkeys(name for panel in plot.panels.values() for name in panel))
+    across, down = min(ACROSS, len(plot.panels)), -(-len(plot.panels) // ACROSS)
+    # The browser draws the text, so a glyph that matplotlib's font lacks does no harm.
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings(action="ignore"):
+        figure = Figure((3.4 * across + 1.8 * any(names), 2.7 * down), layout="constrained")
+        handles: dict[str, Any] = {}
+        for index, (heading, panel) in enumerate(plot.panels.items(), 1):
+            axes = figure.add_subplot(down, across, index, title=heading, xlabel=plot.across)
+            for name, points in panel.items():
+                named, order = isinstance(points[0][0], str), names.index(name)
+                x, y, margins = zip(*(points if named else sorted(points)), strict=True)
+                shape = MARKERS[order // 10 % len(MARKERS)] + "-" * (not named)
+                handles[name] = axes.errorbar(
+                    x, y, margins, fmt=shape, color=f"C{order}", capsize=2, markersize=4
+                )
+            times = [points[0][0] for points in panel.values()]
+            if plot.name == "time" and max(map(float, times)) > 10 * min(map(float, times)):
+                axes.set_xscale("log")
+                axes.xaxis.set_major_formatter("{x:g}")
+                axes.xaxis.set_minor_formatter("")
+        if any(names):
+            figure.legend(handles.values(), handles, loc="outside right upper", frameon=False)
+        figure.savefig(text := io.StringIO(), format="svg", metadata={"Date": None})
+    return text.getvalue()

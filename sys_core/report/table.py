@@ -24,6 +24,10 @@ class Column:
         return result if result and result["network"] == self.network else None
 
 
+def metric_title(result: Json) -> str:
+    return f"{result.get('pairs', '')} {result['title']}".strip()
+
+
 def training(row: Json) -> str:
     if row["status"] != "ok":
         return "failed"
@@ -44,7 +48,7 @@ class Table:
         columns = dict.fromkeys(
             Column(
                 name,
-                f"{result.get('pairs', '')} {result['title']}".strip(),
+                metric_title(result),
                 result["network"],
                 result["lower_is_better"],
             )
