@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+EXTRAS := arcface,clip,insightface,mediapipe,slurm,studio,tensorboard,dev
 
-.PHONY: run test lint install
+.PHONY: run test lint install reference test-lowest
 
 run: install
 	$(BIN)/sys-run ablation.yaml
@@ -12,11 +13,21 @@ test: install
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy sys_core plugins benchmarks
+	$(BIN)/mypy sys_core plugins benchmarks examples/sys-run-grade/sys_run_grade
+
+reference: install
+	$(BIN)/python docs/make_reference.py
+
+# pip cannot choose the oldest versions that fit; uv can.
+test-lowest:
+	$(PYTHON) -m venv .venv-lowest
+	.venv-lowest/bin/pip install uv
+	.venv-lowest/bin/uv pip install -p .venv-lowest --resolution lowest-direct -e ".[$(EXTRAS)]"
+	.venv-lowest/bin/pytest
 
 install: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -e ".[arcface,clip,insightface,mediapipe,dev]"
+	$(BIN)/pip install -e ".[$(EXTRAS)]"
 	touch $@

@@ -13,10 +13,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sys_core import Face, UserError
+from sys_core import Face, UserError, retarget
 from sys_core.building import Builder
 from sys_core.commands.choosing import choose_tracker
-from sys_core.commands.retarget import retarget
 from sys_core.data import VIDEO_SUFFIXES, files_in, pictures_in
 from sys_core.faces import crops
 from sys_core.faces.finding import PRESENT, face_in, largest_face
@@ -56,7 +55,7 @@ def self_retargeting(judge: Judge, drivers: list[Path], out: Path) -> None:
     rows = []
     for driver in drivers:
         write(first := next(iter(Clip(driver))).image, source := out / f"{driver.stem}.png")
-        (made,) = retarget(source, out / f"self-{driver.stem}.mp4", driver=driver)
+        retarget(source, driver=driver, out=(made := out / f"self-{driver.stem}.mp4"))
         still = true = ours = judge.face(first)
         own = []
         for real, frame in itertools.islice(
@@ -80,7 +79,7 @@ def across_identities(judge: Judge, drivers: list[Path], portraits: list[Path], 
     scores = {}
     for portrait, driver in zip(portraits, itertools.cycle(shorts)):
         try:
-            (made,) = retarget(portrait, out / f"cross-{portrait.stem}.mp4", driver=driver)
+            retarget(portrait, driver=driver, out=(made := out / f"cross-{portrait.stem}.mp4"))
         except UserError as error:
             print(f"  {error}")
             continue
@@ -99,7 +98,7 @@ def across_identities(judge: Judge, drivers: list[Path], portraits: list[Path], 
 def smiling(judge: Judge, portraits: list[Path], out: Path) -> None:
     rows = []
     for portrait in portraits:
-        (made,) = retarget(portrait, out / f"smile-{portrait.stem}.png", expression="smile")
+        retarget(portrait, expression="smile", out=(made := out / f"smile-{portrait.stem}.png"))
         before, after = map(read_bytes, (portrait, made))
         faces = (first := judge.face(before)), judge.face(after, first)
         same = judge.identity(before, faces[0]) @ judge.identity(after, faces[1])
@@ -122,7 +121,7 @@ def jitter(driver: Path, out: Path) -> None:
     frames = (Frame(image, i / USUAL_RATE, 1 / USUAL_RATE) for i, image in enumerate(noisy))
     write_video(frames, out / "noise.mp4")
     write(crops.resize(first[None], 512)[0], source := out / "noise.png")
-    (made,) = retarget(source, out / "steady.mp4", driver=out / "noise.mp4")
+    retarget(source, driver=out / "noise.mp4", out=(made := out / "steady.mp4"))
     heads = torch.stack([frame.image[1, 128:384, 128:384].float() for frame in Clip(made)])
     slopes = torch.stack(torch.gradient(heads.mean(0))).flatten(1).T
     shifts = torch.linalg.lstsq(slopes, (heads - heads[0]).flatten(1).T).solution

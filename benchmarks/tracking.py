@@ -14,9 +14,8 @@ from statistics import fmean
 
 import torch
 
-from sys_core import FaceSet, FaceTracker
+from sys_core import FaceSet, FaceTracker, stylize
 from sys_core.commands.choosing import choose_tracker
-from sys_core.commands.stylize import stylize
 from sys_core.data import pictures_in
 from sys_core.faces.finding import find_faces
 from sys_core.faces.topology import IBUG
@@ -45,8 +44,8 @@ def mask_overlap(tracker: FaceTracker, photos: Path) -> float:
     overlaps = []
     for domain in ("sketch", "engraving", "oil_painting"):
         with tempfile.TemporaryDirectory() as folder:
-            copies = stylize(photos, Path(folder), domain=domain)
-            for pair in zip(pictures_in(photos), copies, strict=True):
+            stylize(photos, domain=domain, out=folder)
+            for pair in zip(pictures_in(photos), pictures_in(Path(folder)), strict=True):
                 first, second = tracker.foreground(read_batch(pair, 256)) > 0.5
                 overlaps.append(float((first & second).sum() / (first | second).sum()))
     return fmean(overlaps)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from sys_core.commands.retarget import retarget
+from sys_core import retarget
 from sys_core.video.reading import USUAL_RATE, Clip
 from sys_core.video.writing import write_video
 
@@ -24,7 +24,7 @@ with tempfile.TemporaryDirectory() as folder:
     for sample, expressions in ACTS.items():
         loops = [Path(folder, f"{Path(sample).name}-{name}.mp4") for name in expressions]
         for name, loop in zip(expressions, loops, strict=True):
-            retarget(ROOT / f"samples/test/{sample}.jpg", loop, expression=name)
+            retarget(ROOT / f"samples/test/{sample}.jpg", expression=name, out=loop)
         strips.append(itertools.chain(*map(Clip, loops)))
     frames = (
         replace(row[0], image=torch.cat([cell.image for cell in row], 2), time=index / USUAL_RATE)

@@ -1,4 +1,4 @@
-"""The core of sys-run: what plugins implement, and what runs them.
+"""The core of sys-run: the Python API, what plugins implement, and what runs them.
 
 Names load on first use, so that listing plugins or rereading results imports no torch.
 """

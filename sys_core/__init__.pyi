@@ -1,3 +1,17 @@
+from .api.editing import retarget as retarget
+from .api.editing import stylize as stylize
+from .api.experiments import Results as Results
+from .api.experiments import run as run
+from .api.experiments import train as train
+from .api.inputs import as_picture as as_picture
+from .api.models import build as build
+from .api.models import domains as domains
+from .api.models import save as save
+from .api.models import unload as unload
+from .api.shown import Series as Series
+from .api.shown import Video as Video
+from .catalogue import Plugin as Plugin
+from .catalogue import plugins as plugins
 from .data import FaceSet as FaceSet
 from .errors import UserError as UserError
 from .faces import Face as Face
@@ -19,6 +33,8 @@ from .options import INFERENCE as INFERENCE
 from .options import TRAINING as TRAINING
 from .options import Folder as Folder
 from .options import Needs as Needs
+from .project import SAMPLES as SAMPLES
 from .registry import Component as Component
 from .registry import hookimpl as hookimpl
+from .stills import Picture as Picture
 from .weights import Weights as Weights

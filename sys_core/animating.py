@@ -38,6 +38,10 @@ class Portrait:
             code = animator.encode_portrait(as_float(image[:, rows, columns]), ours, theirs)
             self.heads.append((rows, columns, code))
 
+    @property
+    def bytes(self) -> int:
+        return self.image.nbytes + sum(x.nbytes for *_, code in self.heads for x in code.values())
+
     def moved(self, motion: Code) -> Tensor:
         canvas = self.image.clone()
         for index, (rows, columns, code) in enumerate(self.heads):

@@ -1,6 +1,6 @@
 """From a Spec to a loaded network."""
 
-from collections.abc import Sequence
+from collections.abc import MutableMapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,8 @@ from torch import Tensor
 
 from sys_core.errors import UserError
 from sys_core.interfaces import Code, Generator, Part, StyleTransfer
-from sys_core.resolve import load_class, options_of
+from sys_core.loading import load_class
+from sys_core.resolve import options_of
 from sys_core.spec import Spec
 from sys_core.training.state import assign, own_tensors
 
@@ -21,19 +22,18 @@ SCAFFOLD = "scaffold."
 class Builder:
     """Builds each distinct component once, so that two slots or two metrics share a network."""
 
-    def __init__(self, device: str = "cpu") -> None:
-        self.device = device
-        self._built: dict[str, Any] = {}
+    def __init__(self, device: str = "cpu", built: MutableMapping[str, Any] | None = None) -> None:
+        self.device, self._built = device, {} if built is None else built
 
     def __call__(self, spec: Spec) -> Any:
         """The component, frozen, with its checkpoint loaded."""
-        if (key := spec.key()) not in self._built:
+        if (part := self._built.get(key := spec.key())) is None:
             part = self.fresh(spec)
             if spec.checkpoint:
                 _load(part, spec.checkpoint)
             part.fingerprint = key
             self._built[key] = part.eval().requires_grad_(False)
-        return self._built[key]
+        return part
 
     def fresh(self, spec: Spec, seed: int = 0) -> Any:
         """The component as its constructor leaves it, around frozen parts."""

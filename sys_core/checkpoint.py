@@ -3,6 +3,7 @@
 A trained model is a folder: `model.safetensors`, and `<slot>.safetensors` for each trained part.
 """
 
+import re
 import shutil
 from pathlib import Path
 from typing import Any, Literal
@@ -12,12 +13,16 @@ from safetensors import SafetensorError, safe_open
 
 from sys_core.errors import UserError
 from sys_core.options import Role
-from sys_core.settings import Schedule
+from sys_core.settings import HUB_PREFIX, Schedule
 from sys_core.spec import Spec
 from sys_core.storage import atomic
+from sys_core.weights import fetch_model
 
 MAIN = "model.safetensors"
 METADATA_KEY = "sys_run"
+REPOSITORY = re.compile(
+    rf"(?P<prefix>{HUB_PREFIX})?(?P<repository>(?P<owner>\w[\w.-]*)/\w[\w.-]*(?<!\.safetensors))"
+)
 
 
 class Signature(BaseModel):
@@ -130,12 +135,20 @@ class Record(BaseModel):
 
 
 def locate(name: object, folder: Path) -> Path:
-    """A checkpoint by its path or its folder's, relative to `folder` or the working one."""
-    for base in (folder, Path.cwd()):
+    """A checkpoint by its path, its folder's or its Hugging Face repository's name.
+
+    A path is relative to `folder` or the working one, and goes before a repository.
+    """
+    for base in (bases := (folder, Path.cwd())):
         path = base / Path(str(name)).expanduser()
         if (path := path / MAIN if path.is_dir() else path).is_file():
             return path
-    raise UserError(f"The weights {name} are missing. Give a folder that `sys-run train` wrote.")
+    missing = f"The weights {name} are missing. Give a folder that `sys-run train` wrote"
+    hub = REPOSITORY.fullmatch(str(name))
+    # Under a folder that is here, it is a mistyped path and must not fetch a stranger's model.
+    if not hub or (not hub["prefix"] and any((base / hub["owner"]).exists() for base in bases)):
+        raise UserError(f"{missing}.")
+    return fetch_model(hub["repository"], MAIN, f"{missing}, or a repository that holds one.")
 
 
 def read(path: Path) -> Record:

@@ -13,7 +13,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from sys_core.errors import UserError, about, suggest
-from sys_core.settings import LAYER_KEYS
+from sys_core.settings import HUB_PREFIX, LAYER_KEYS
 
 FORMAT = 1
 MOST_ROWS = 1000
@@ -71,15 +71,28 @@ def parse_overrides(arguments: Sequence[str]) -> list[tuple[str, Any]]:
         key, equals, text = argument.partition("=")
         if not (key and equals):
             raise UserError(f"{argument} is not an override. Write it as key=value.")
-        if _is_path(key) and text not in ("null", *INIT_WORDS):
-            value = str(Path(text).expanduser().absolute()).replace("${", "\\${")
-        else:
+        value: Any = text
+        if not _is_path(key) or text == "null":
             try:
                 value = _plain(OmegaConf.from_dotlist([f"value={text}"]))["value"]
             except (yaml.YAMLError, OmegaConfBaseException) as error:
                 raise UserError(f"The value in {argument} is not valid YAML.") from error
-        overrides.append((key, value))
+        overrides.append((key, from_here(key, value)))
     return overrides
+
+
+def from_here(key: str, value: Any) -> Any:
+    """An override's value, with its paths taken as typed and from the working folder."""
+    if isinstance(value, Mapping):
+        return {name: from_here(f"{key}.{name}", inner) for name, inner in value.items()}
+    if _is_path(key) and _names_a_place(value):
+        return str(Path(str(value)).expanduser().absolute()).replace("${", "\\${")
+    return value
+
+
+def _names_a_place(value: Any) -> bool:
+    is_text = isinstance(value, str | int)
+    return is_text and value not in INIT_WORDS and not str(value).startswith(HUB_PREFIX)
 
 
 def _is_path(key: str) -> bool:
@@ -135,9 +148,16 @@ def _scale_overrides(trees: Sequence[Tree], names: Any) -> list[tuple[str, Any]]
     ]
 
 
-def read_rows(file: Path | None, overrides: Sequence[tuple[str, Any]] = ()) -> list[RowConfig]:
+def read_rows(
+    experiment: Path | Tree | None, overrides: Sequence[tuple[str, Any]] = ()
+) -> list[RowConfig]:
     """Precedence rises from the file to its scale, overrides, the variant and the sweep."""
-    trees = _extended(file) if file else []
+    if isinstance(experiment, Path):
+        trees, folder = _extended(experiment), experiment.parent
+    else:
+        trees, folder = [experiment or {}], Path()
+        if "extends" in trees[0]:
+            raise UserError("extends works only in a file. Give that file, and overrides.")
     trees = [tree for index, tree in enumerate(trees) if tree not in trees[:index]]
     base: Tree = {}
     layers: dict[str, Tree] = {"variants": {}, "sweep": {}}
@@ -165,7 +185,7 @@ def read_rows(file: Path | None, overrides: Sequence[tuple[str, Any]] = ()) -> l
             raise UserError(f"vars.{unused} is unknown. {suggest(unused, declared)}")
         name = ", ".join(filter(None, [variant, *(f"{k}={_word(v)}" for k, v in point.items())]))
         lost = [key for key in settings if not _keeps(_at(row, key), _at(base, key))]
-        row = _finish(row, file.parent if file else Path())
+        row = _finish(row, folder)
         rows.append(RowConfig(name, row, lost, variant, point))
     if len({row.name for row in rows}) < len(rows):
         raise UserError("Two rows have the same name. Remove the repeated value from the sweep.")
@@ -227,6 +247,6 @@ def _finish(row: Tree, folder: Path) -> Tree:
         raise UserError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
     extra = _at(row, "train.extra")
     for key in [*PATH_KEYS, *(f"train.extra.{name}" for name in _expanded(extra))]:
-        if isinstance(value := _at(row, key), str | int) and value not in INIT_WORDS:
+        if _names_a_place(value := _at(row, key)):
             row = merge(row, {key: str((folder / Path(str(value)).expanduser()).absolute())})
     return row

@@ -19,6 +19,11 @@ def about(*places: object) -> Iterator[None]:
         raise UserError(f"{place}: {error}" if place else str(error)) from error
 
 
+def cause_of(error: BaseException) -> str:
+    """An error that nobody foresaw, on one line."""
+    return " ".join(f"{type(error).__name__}: {error}".split())
+
+
 def suggest(name: object, valid: Iterable[str]) -> str:
     """A sentence naming the valid name nearest to `name`, or all of them if none is near."""
     choices = sorted(valid)

@@ -66,9 +66,19 @@ class Trainable(Part):
     def batch(self, faces: FaceSet, size: int, rng: torch.Generator) -> Batch:
         """Draws one step's data. Exact resuming needs all chance to come from `rng`."""
 
+    def share(self, batch: Batch, index: int, count: int) -> Batch:
+        """One of `count` processes' part of a batch; the mean of their losses should be its loss.
+
+        Override this if the batch's tensors do not all have a row for each sample.
+        """
+        return {name: x.tensor_split(count)[index] if x.ndim else x for name, x in batch.items()}
+
     @abstractmethod
     def loss(self, batch: Batch, step: int, rng: torch.Generator) -> dict[str, Tensor]:
-        """Named, weighted scalar terms, whose sum is minimised."""
+        """Named, weighted scalar terms, whose sum is minimised.
+
+        Each process has its own `rng`. Chance that is drawn in `batch` is the same for any number.
+        """
 
 
 class DiffusionBase(Trainable):
@@ -209,6 +219,11 @@ class Animator(Generator):
 
     def encode_expression(self, name: str, amount: float) -> Code:
         raise NotImplementedError
+
+    def mix_expressions(self, amounts: Mapping[str, float]) -> Code:
+        """Several at once: the sum of their codes, unless a plugin knows better."""
+        first, *rest = (self.encode_expression(*item) for item in amounts.items())
+        return {name: sum((code[name] for code in rest), x) for name, x in first.items()}
 
 
 class StyleTransfer(Part):

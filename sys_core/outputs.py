@@ -1,13 +1,13 @@
 """Keeps outputs from replacing files that sys-run did not write."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from sys_core.errors import UserError
 from sys_core.hashing import digest
 from sys_core.provenance import is_ours
-from sys_core.storage import write_text
+from sys_core.storage import atomic, write_text
 
 FOLDER_MARK = ".sys-run"
 PICTURE_OUTPUTS = (".png", ".jpg", ".jpeg", ".webp")
@@ -31,6 +31,18 @@ def claim_folder(folder: Path, names: Iterable[str], force: bool) -> None:
                 f"{path} exists and would be lost. Choose another --out, or add --force."
             )
     write_text(folder / FOLDER_MARK, "sys-run may replace its results in this folder.\n")
+
+
+def write_files(folder: Path, files: Mapping[Path, bytes], force: bool = False) -> None:
+    """Writes none if any is there already with other contents."""
+    if folder.is_file():
+        raise UserError(f"{folder} is a file. Give a folder.")
+    for name, data in () if force else files.items():
+        if (path := folder / name).exists() and (path.is_dir() or path.read_bytes() != data):
+            raise UserError(f"{path} exists and would be lost. Choose another folder.")
+    for name, data in files.items():
+        with atomic(folder / name) as draft:
+            draft.write_bytes(data)
 
 
 def file_names(names: Sequence[str]) -> list[str]:

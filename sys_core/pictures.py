@@ -19,6 +19,11 @@ def open_picture(path: Path, size: int | None = None) -> Image.Image:
             picture = ImageOps.exif_transpose(file)
     except (OSError, SyntaxError, Image.DecompressionBombError) as error:
         raise UserError(f"{path} cannot be read as a picture: {error}") from error
+    return plain(picture, path, size)
+
+
+def plain(picture: Image.Image, path: Path | str, size: int | None = None) -> Image.Image:
+    """The same for an upright picture that is open already."""
     if picture.mode.startswith("I;16"):
         # Pillow's own conversion clips 16-bit grey instead of scaling it.
         picture = picture.convert("I").point(lambda value: value / 257 + 0.5).convert("L")
@@ -33,7 +38,7 @@ def open_picture(path: Path, size: int | None = None) -> Image.Image:
     return picture
 
 
-def _in_srgb(picture: Image.Image, profile: bytes, path: Path) -> Image.Image:
+def _in_srgb(picture: Image.Image, profile: bytes, path: Path | str) -> Image.Image:
     alpha = picture.convert("RGBA").getchannel("A") if picture.has_transparency_data else None
     try:
         source = ImageCms.ImageCmsProfile(io.BytesIO(profile))

@@ -3,8 +3,6 @@
 import dataclasses
 import inspect
 import os
-import pkgutil
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
@@ -12,8 +10,10 @@ from typing import Annotated, Any, get_args, get_origin, get_type_hints
 from pydantic import TypeAdapter, ValidationError
 
 from sys_core import checkpoint, interfaces, registry
-from sys_core.errors import UserError, about, suggest
+from sys_core.errors import UserError, about, cause_of, suggest
+from sys_core.extras import install_extra
 from sys_core.hashing import file_digest
+from sys_core.loading import load_class, token_of
 from sys_core.options import Folder, Needs, Role
 from sys_core.sources import files_behind
 from sys_core.spec import Spec
@@ -86,14 +86,6 @@ def options_of(cls: type) -> dict[str, Option]:
     }
 
 
-def load_class(target: str, folder: Path) -> Any:
-    """Imports `module:Class`; a local module is looked for in `folder`, then the working one."""
-    for place in (folder, Path.cwd()):
-        if str(place) not in sys.path:
-            sys.path.append(str(place))
-    return pkgutil.resolve_name(target)
-
-
 def resolve(kinds: Sequence[str], node: Any, where: str, folder: Path, default: Any = None) -> Spec:
     """`where` is the node's key, for errors; file names are tried relative to `folder` first."""
     given = _as_mapping(node, where)
@@ -107,7 +99,7 @@ def resolve(kinds: Sequence[str], node: Any, where: str, folder: Path, default: 
         if not isinstance(name := given.pop("type", None), str):
             raise UserError("Give the component's name as its type.")
         component = registry.find(kinds, name)
-        cls = _import(component, kinds, folder)
+        cls, name = imported(component, kinds, folder), component.name
 
     known = options_of(cls)
     for key in given.keys() - known.keys():
@@ -117,7 +109,10 @@ def resolve(kinds: Sequence[str], node: Any, where: str, folder: Path, default: 
         raise UserError(f"{where}: {path} holds {record.component.type}, not {name}.")
     recorded = record.component.config(path) if record and path else {}
     defaults = {key: option.default for key, option in known.items() if not option.kinds}
-    defaults |= component.slots
+    defaults |= {
+        slot: registry.unambiguous(component, part) if isinstance(part, str) else part
+        for slot, part in component.slots.items()
+    }
     for key, presets in component.presets.items():
         defaults |= presets.get(str((defaults | recorded | given)[key]), {})
     options: dict[str, Any] = {}
@@ -151,6 +146,7 @@ def resolve(kinds: Sequence[str], node: Any, where: str, folder: Path, default: 
             traits=[t for t in dir(cls) if t.startswith(("gives_", "takes_")) and getattr(cls, t)],
             needs=cls.requires(options | parts),
             code={file: file_digest(file) for file in _code(cls)},
+            token=token_of(cls),
             task=getattr(cls, "task", None),
             trainable=issubclass(cls, interfaces.Trainable),
             shipped=Path(component.shipped) if component.shipped else None,
@@ -172,12 +168,13 @@ def _as_mapping(node: Any, where: str) -> dict[str, Any]:
     return {"type": node}
 
 
-def _import(component: registry.Component, kinds: Sequence[str], folder: Path) -> Any:
+def imported(component: registry.Component, kinds: Sequence[str], folder: Path) -> Any:
     try:
         cls = load_class(component.target, folder)
-    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
-        remedy = f' Install it with: pip install ".[{component.extra}]"' if component.extra else ""
-        raise UserError(f"{component.name} cannot be imported: {error}.{remedy}") from error
+    except (Exception, SystemExit) as error:
+        remedy = f" {install_extra(component.extra, component.origin)}" if component.extra else ""
+        message = f"{component.name} cannot be imported: {cause_of(error)}.{remedy}"
+        raise UserError(message) from error
     wanted = tuple(INTERFACES[kind] for kind in kinds)
     if not (isinstance(cls, type) and issubclass(cls, wanted)):
         names = " or ".join(interface.__name__ for interface in wanted)

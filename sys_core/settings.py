@@ -19,6 +19,7 @@ from sys_core.errors import UserError, suggest
 LAYER_KEYS = ("format", "extends", "scale", "scales", "variants", "sweep")
 MODEL_KINDS = ("generator", "style_transfer")
 MOST_SEEDS = 100
+HUB_PREFIX = "hf://"
 
 
 class Section(BaseModel):
@@ -122,6 +123,7 @@ class Settings(Machine):
     seeds: int | list[int] = 1
     precomputed: str | None = None
     skip: str | None = None
+    slurm: dict[str, Any] = {}
     vars: dict[str, Any] = {}
 
     @field_validator("seeds", mode="before")

@@ -35,6 +35,8 @@ class Spec(BaseModel):
     """The class's `gives_*` and `takes_*` flags that are true."""
     needs: list[Weights]
     code: dict[Path, str]
+    token: str | None = None
+    """Stands for code that has no file to digest, such as a notebook's class."""
     task: str | None = None
     """What a model does."""
     trainable: bool
@@ -80,7 +82,7 @@ class Spec(BaseModel):
             {name: value for name, value in self.options.items() if self.roles[name] != without},
             {slot: p.key() for slot, p in self.children().items() if self.roles[slot] != without},
             [weights.digest() for weights in self.needs],
-            list(self.code.values()),
+            [*self.code.values(), *filter(None, [self.token])],
             self.checkpoint_digest,
             job,
         )
@@ -88,4 +90,5 @@ class Spec(BaseModel):
     def is_current(self) -> bool:
         """Whether the code that it was read from is still the same."""
         files = [item for spec in self.walk() for item in spec.code.items()]
-        return all(path.is_file() and file_digest(path) == known for path, known in files)
+        same = all(path.is_file() and file_digest(path) == known for path, known in files)
+        return same and not any(spec.token for spec in self.walk())

@@ -66,3 +66,20 @@ class Weights:
                 f"({type(error).__name__}). Get the file from "
                 f"https://huggingface.co/{self.repository} and {remedy}."
             ) from error
+
+
+def fetch_model(repository: str, main: str, missing: str) -> Path:
+    """The checkpoint `main` of a repository, with its parts beside it; downloaded once."""
+    if path := Weights(main, repository).find():
+        return path
+    from huggingface_hub import hf_hub_download, snapshot_download
+
+    try:
+        # `main` comes last, so that finding it means that the download ended.
+        parts = f"*{Path(main).suffix}"
+        hf_hub_download(repository, main, dry_run=True)
+        snapshot_download(repository, allow_patterns=parts, ignore_patterns=main)
+        return Path(hf_hub_download(repository, main))
+    except Exception as error:
+        cause = f"Hugging Face gave no {repository}/{main} ({type(error).__name__})."
+        raise UserError(f"{missing} {cause}") from error

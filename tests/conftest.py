@@ -1,4 +1,8 @@
+import contextlib
 import json
+import os
+import re
+import socket
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +18,7 @@ from torch import nn
 
 from sys_core.building import Builder
 from sys_core.cli import main
+from sys_core.commands.choosing import forget_models
 from sys_core.matching import with_weights
 from sys_core.media import read_batch
 from sys_core.resolve import resolve
@@ -29,6 +34,21 @@ def pytest_addoption(parser):
     parser.addoption(
         "--full-size", action="store_true", help="diffusion tests at Stable Diffusion 1.5's size"
     )
+    parser.addoption("--screenshots", metavar="FOLDER", help="where the studio's tests leave them")
+
+
+def free_port(count=1):
+    """The first of `count` in a row."""
+    for port in range(20000 + os.getpid() % 500 * 20, 32000):
+        with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
+            for offset in range(count):
+                stack.enter_context(socket.socket()).bind(("127.0.0.1", port + offset))
+            return port
+
+
+def code_blocks(page, language):
+    text = (ROOT / page).read_text(encoding="utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
 @pytest.fixture(scope="session")
@@ -44,6 +64,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.delenv("SYS_RUN_WEIGHTS", raising=False)
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"))
     monkeypatch.chdir(tmp_path)
+    forget_models()
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import torch
 import torchvision
 import transformers
 from PIL import Image
+from publishers import published_lightcnn
 from safetensors.torch import save_file
 from torch import nn
 
@@ -39,20 +40,6 @@ def insightface_identity(path, faces):
     points, model = np.array(STANDARD_POINTS), ArcFaceONNX(str(path))
     vectors = [model.get_feat(norm_crop(as_bgr(face), points)) for face in faces]
     return nn.functional.normalize(torch.tensor(np.concatenate(vectors)))
-
-
-@pytest.mark.parametrize("name", ["vgg", "lightcnn", "dinov2", "clip", "inception", "arcface"])
-def test_style_encoders_keep_their_promises(build, faces, onnx_pack, name):
-    encoder = build("style_encoder", name)
-    images = faces.clone().requires_grad_()
-    style = encoder.style(images)
-    assert style.vector.shape == (2, encoder.width)
-    assert (style.tokens is not None) == encoder.gives_tokens
-    alone = encoder.style(faces[:1]).vector
-    torch.testing.assert_close(alone, style.vector[:1], atol=1e-3, rtol=1e-3)
-    style.vector[0].square().sum().backward()
-    assert images.grad[0].abs().sum() > 0
-    assert images.grad[1].abs().sum() == 0
 
 
 def test_vgg19_in_the_publishers_layout(faces, monkeypatch):
@@ -119,25 +106,6 @@ def test_sface_agrees_with_insightface(build, faces, shared):
 def test_max_feature_map_keeps_the_larger_half():
     layer, x = MaxFeatureMap(3, 4, 3), torch.randn(2, 3, 5, 5)
     torch.testing.assert_close(layer(x), torch.maximum(*layer.filter(x).split(4, 1)))
-
-
-def published_lightcnn(layers):
-    """Seeded tensors under the names and shapes of the authors' checkpoints."""
-    widths = (48, 96, 192, 128, 128)
-    first = "features.0" if layers == 9 else "conv1"
-    shapes = {f"{first}.filter": (96, 1, 5, 5)}
-    for stage in range(1, 5):
-        a, b = widths[stage - 1 : stage + 1]
-        group = f"features.{(2, 4, 6, 7)[stage - 1]}" if layers == 9 else f"group{stage}"
-        shapes[f"{group}.conv_a.filter"] = (2 * a, a, 1, 1)
-        shapes[f"{group}.conv.filter"] = (2 * b, a, 3, 3)
-        for block in range(0 if layers == 9 else stage):
-            shapes |= {f"block{stage}.{block}.conv{n}.filter": (2 * a, a, 3, 3) for n in (1, 2)}
-    embedding = {9: ("fc1.filter", 512), 29: ("fc.filter", 512), "29v2": ("fc", 256)}[layers]
-    shapes |= {embedding[0]: (embedding[1], 8192), "fc2": (10, 256)}
-    torch.manual_seed(0)
-    state = {f"module.{name}.weight": 0.03 * torch.randn(shape) for name, shape in shapes.items()}
-    return state | {f"module.{name}.bias": torch.zeros(shape[0]) for name, shape in shapes.items()}
 
 
 @pytest.mark.parametrize("layers", [9, 29, "29v2"])

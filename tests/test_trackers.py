@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +9,8 @@ import torch
 from conftest import ROOT
 from films import pixels, tilted
 from PIL import Image
+from publishers import insightface_pack
 from skimage import data
-from torch import nn
 from torch.testing import assert_close
 
 from sys_core import FaceSet
@@ -120,6 +119,8 @@ def test_facemesh_learns_from_a_teacher(monkeypatch):
     assert terms["points"] < 1 and terms["box"] < 0.5 and terms["mask"] < 0.3
     sum(terms.values()).backward()
     assert all(p.grad is not None for p in model.parameters() if p.requires_grad)
+    halves = [model.loss(model.share(batch, index, 2), 0, rng) for index in range(2)]
+    assert all(half["points"] < 1 and half["presence"] < 1 for half in halves)
 
 
 def test_the_faces_command(sys_run):
@@ -143,36 +144,9 @@ def test_the_default_tracker_needs_no_extra():
     assert subprocess.run(command, capture_output=True).returncode == 0
 
 
-class Scrfd(nn.Module):
-    """SCRFD's nine outputs. Each bright anchor of the finest grid sees an 80 px face."""
-
-    def forward(self, x):
-        red = [
-            nn.functional.avg_pool2d(x[:, :1], s).reshape(-1, 1).repeat(1, 2).reshape(-1, 1)
-            for s in (8, 16, 32)
-        ]
-        eyes = torch.tensor([-2.0, -1, 2, -1, 0, 0, -1, 2, 1, 2])
-        scores = [red[0].clamp_min(0), 0 * red[1], 0 * red[2]]
-        return *scores, *(0 * r + torch.full((4,), 5.0) for r in red), *(0 * r + eyes for r in red)
-
-
-class Landmarker(nn.Module):
-    """1k3d68's 3309 values, which end with the 68 points."""
-
-    def forward(self, x):
-        points = torch.cat([torch.zeros(1103 - 68, 3), mean_face()[topology.IBUG]])
-        return 0 * x.mean() + points.view(1, -1)
-
-
 def test_insightface_reads_a_pack_in_its_publishers_layout(build, monkeypatch):
     (folder := Path("weights/buffalo_l")).mkdir(parents=True)
-    with warnings.catch_warnings(action="ignore"):
-        sides = {"x": {2: "h", 3: "w"}}
-        for name, network, free in (("det_10g", Scrfd(), sides), ("1k3d68", Landmarker(), None)):
-            torch.onnx.export(
-                network, torch.zeros(1, 3, 192, 192), folder / f"{name}.onnx",
-                input_names=["x"], dynamic_axes=free, opset_version=11, dynamo=False,
-            )  # fmt: skip
+    insightface_pack(folder)
     monkeypatch.setenv("SYS_RUN_WEIGHTS", str(folder.parent.absolute()))
     model, view = build("tracker", "insightface"), torch.zeros(1, 3, 320, 320)
     view[0, 0, 80:88, 240:248] = 1

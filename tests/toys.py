@@ -1,6 +1,10 @@
 """Plugins so simple that their results can be worked out by hand."""
 
+import os
+import signal
+import time
 from collections import Counter
+from pathlib import Path
 from typing import Annotated
 
 import torch
@@ -129,6 +133,28 @@ class Tint(Generator, Trainable):
         return {
             "shift": self.penalty * (shift - 0.1 * torch.rand(3, generator=rng)).square().mean()
         }
+
+
+class Interrupted(Tint):
+    def loss(self, batch, step, rng):
+        if step == 3:
+            signal.raise_signal(int(os.environ["TOY_SIGNAL"]))
+        return super().loss(batch, step, rng)
+
+
+class Waiting(Tint):
+    """If the file `hold` is there, its sixth step lasts until SIGTERM has come."""
+
+    def loss(self, batch, step, rng):
+        if step == 5 and Path("hold").exists():
+            handler = signal.getsignal(signal.SIGTERM)
+            Path("hold").rename("held")
+            while signal.getsignal(signal.SIGTERM) == handler:
+                time.sleep(0.05)
+        if step == 6 and Path("held").exists():
+            Path("held").rename("let go")
+            time.sleep(60)  # until it is killed
+        return super().loss(batch, step, rng)
 
 
 class MuonTint(Tint):

@@ -13,7 +13,7 @@ from sys_core.weights import Weights
 from sys_plugins.networks.colours import colour_loss
 from sys_plugins.networks.mirror import Mirror
 from sys_plugins.networks.moments import moment_loss, moments
-from sys_plugins.networks.pairs import draw_pairs, reconstruction_loss
+from sys_plugins.networks.pairs import draw_pairs, reconstruction_loss, share_pairs
 from sys_plugins.networks.pixels import pad_to_multiple
 from sys_plugins.networks.transfer import EncodedTransfer
 from sys_plugins.networks.vgg import Backbone, Vgg, vgg_weights
@@ -90,6 +90,9 @@ class FeedForward(EncodedTransfer, Trainable):
         crop, self_pairs, *_ = self.lessons
         return draw_pairs(faces, size, rng, crop=crop, self_pairs=self_pairs)
 
+    def share(self, batch: Batch, index: int, count: int) -> Batch:
+        return share_pairs(batch, index, count)
+
     def content_loss(self, made: Code, content: Code, style: Code, is_self: Tensor) -> Tensor:
         """From the features of outputs, sources and references."""
         raise NotImplementedError
@@ -98,7 +101,7 @@ class FeedForward(EncodedTransfer, Trainable):
         """The method's content loss, the moment losses, and reconstruction of self pairs."""
         pictures, source, reference = batch["pictures"], batch["source"], batch["reference"]
         if copying := step < self.lessons.copy_steps:
-            source = reference = torch.arange(len(pictures), device=pictures.device)
+            source = reference = batch["copied"]
         real, is_self = self.vgg(pictures, self.layers), source == reference
         content, style = picked(real, source), picked(real, reference)
         outputs = self.paint(self.as_content(content), self.as_style(style))

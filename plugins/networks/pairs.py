@@ -13,6 +13,7 @@ from sys_plugins.networks.pixels import grey
 LossWeight = Annotated[NonNegativeFloat, TRAINING]
 SelfPairs = Annotated[float, Field(ge=0, le=1), TRAINING]
 Crop = Annotated[Annotated[int, Field(ge=32, multiple_of=16)] | None, TRAINING]
+INDICES = ("source", "reference", "copied")
 
 
 def draw_pairs(
@@ -25,6 +26,7 @@ def draw_pairs(
     - `pictures` (N, 3, h, w): the sources, then the references. All are cut at one place, so
       that aligned faces show the same parts.
     - `source`, `reference` (size,): each pair's indices into `pictures`, equal in a self pair.
+    - `copied` (size,): a picture for each pair, all different, for steps that only reconstruct.
     - `whole`, `domain` (size, ...): each pair's uncut reference, and its domain's index.
     """
     count = (size + 1) // 2
@@ -46,9 +48,18 @@ def draw_pairs(
         "pictures": pictures.contiguous(memory_format=torch.channels_last),
         "source": torch.where(is_self, count + style, pair % count),
         "reference": count + style,
+        "copied": torch.where(pair < count, pair, count + style[pair - count]),
         "whole": references[style],
         "domain": domains[style],
     }
+
+
+def share_pairs(batch: Batch, index: int, count: int) -> Batch:
+    """Some of the pairs, with only the pictures that they use. Neighbours share pictures."""
+    pairs = batch["source"].argsort(stable=True).tensor_split(count)[index]
+    own = {name: x[pairs] if x.ndim else x for name, x in batch.items() if name != "pictures"}
+    used, places = torch.stack([own[name] for name in INDICES]).unique(return_inverse=True)
+    return own | dict(zip(INDICES, places, strict=True)) | {"pictures": batch["pictures"][used]}
 
 
 def _vary_colours(images: Tensor, rng: torch.Generator) -> Tensor:

@@ -63,6 +63,9 @@ class Inverting(FeedForward):
         """The pictures, by the layer that they were made from."""
         raise NotImplementedError
 
+    def share(self, batch: Batch, index: int, count: int) -> Batch:
+        return {"pictures": batch["pictures"].tensor_split(count)[index]}
+
     def loss(self, batch: Batch, step: int, rng: torch.Generator) -> dict[str, Tensor]:
         real = self.vgg(pictures := batch["pictures"], self.layers)
         copies = self.rebuild({name: x / FEATURE_SIZE for name, x in real.items()})

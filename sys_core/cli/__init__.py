@@ -1,18 +1,19 @@
 """The `sys-run` command. Each subcommand imports what it needs, so that help comes at once."""
 
-import json
 import logging
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from sys_core.cli import media
+from sys_core.cli import media, starting
+from sys_core.cli.listing import list_command
 from sys_core.cli.parser import Parser
 from sys_core.errors import UserError, suggest
+from sys_core.project import experiment_files
 
 OVERVIEW = """\
-usage: sys-run EXPERIMENT.yaml [key=value ...] [--out DIR] [--dry-run | --export DIR]
+usage: sys-run EXPERIMENT.yaml [key=value ...] [--out DIR] [--dry-run] [--jobs N | --slurm]
        sys-run stylize INPUT (--style PICTURE | --domain NAME) [--with MODEL] [key=value ...] -o OUT
        sys-run retarget PORTRAIT (--driver PICTURE_OR_VIDEO | --expression NAME) [...] -o OUT
        sys-run faces INPUT [--json] [-o OVERLAY]
@@ -20,7 +21,10 @@ usage: sys-run EXPERIMENT.yaml [key=value ...] [--out DIR] [--dry-run | --export
        sys-run augment DATA_SET --styles FOLDER [--with MODEL] [key=value ...] -o OUT
        sys-run train [EXPERIMENT.yaml] [key=value ...] [--out DIR] [--dry-run]
        sys-run score FOLDER ... [--sources DIR] [--references DIR] [--real DIR] [metrics=[...]]
-       sys-run list [--json]
+       sys-run list [NAME] [--json]
+       sys-run init [FOLDER]
+       sys-run new-plugin NAME --kind KIND
+       sys-run studio
 
 Restyles faces across visual domains, makes portraits move, and runs ablations as config swaps.
 Add --help to any of these for its options."""
@@ -32,6 +36,12 @@ def _experiment_parser(prog: str, description: str, words: str) -> Parser:
     parser.add_argument("-o", "--out", type=Path, help="folder for the results (runs/NAME)")
     parser.add_argument("--dry-run", action="store_true", help="check and print the plan only")
     parser.add_argument("--force", action="store_true", help="replace files that are not ours")
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--jobs", type=int, default=1, metavar="N", help="rows at once, a GPU each")
+    where.add_argument("--slurm", action="store_true", help="a job a row; see the key `slurm`")
+    parser.add_argument(
+        "--tensorboard", action="store_true", help="log training in OUT/tensorboard"
+    )
     return parser
 
 
@@ -52,13 +62,18 @@ def _experiment(arguments: Sequence[str], measure: bool = True) -> int:
     )
     if file and not file.is_file():
         nearby = [*COMMANDS, *map(str, file.parent.glob("*.y*ml"))]
-        raise UserError(f"{file} is not a command or an experiment file. {suggest(file, nearby)}")
+        remedy = suggest(file, nearby)
+        if file in experiment_files():
+            remedy = "`sys-run init` writes the shipped ones here."
+        raise UserError(f"{file} is not a command or an experiment file. {remedy}")
     if measure and not file:
         parser.error("Give an experiment file")
 
     from sys_core.config import parse_overrides
     from sys_core.experiment import exchange, plan, runner
+    from sys_core.experiment.launching import Launch
 
+    launch = Launch(options.jobs, options.slurm, options.tensorboard)
     rows = plan.plan(file, parse_overrides(words), measure)
     title = file.stem if file else "train"
     out = (options.out or Path("runs") / title).expanduser()
@@ -70,10 +85,10 @@ def _experiment(arguments: Sequence[str], measure: bool = True) -> int:
         print(f"{count} pairs: {options.export / exchange.MANIFEST}")
         return 0
     if not measure:
-        folders = runner.train(rows, out, options.force)
+        folders = runner.train(rows, out, options.force, launch)
         print("\n".join(f"{name}: {folder or 'failed'}" for name, folder in folders.items()))
         return int(None in folders.values())
-    return _show(runner.run(rows, title, out, options.force), out)
+    return _show(runner.run(rows, title, out, options.force, launch), out)
 
 
 def _show(results: dict[str, Any], out: Path) -> int:
@@ -112,22 +127,6 @@ def _score(arguments: Sequence[str]) -> int:
     return _show(runner.run(rows, "score", options.out, options.force), options.out)
 
 
-def _list(arguments: Sequence[str]) -> int:
-    parser = Parser("sys-run list", description="Lists the installed plugins.")
-    parser.add_argument("--json", action="store_true", help="with their weights and terms")
-    options = parser.parse_args(arguments)
-
-    from sys_core.registry import components
-
-    found = sorted(components(), key=lambda component: (component.kind, component.name))
-    if options.json:
-        keys = ("kind", "name", "target", "summary", "weights", "terms")
-        print(json.dumps([{key: getattr(c, key) for key in keys} for c in found], indent=1))
-    else:
-        print("\n".join(f"{c.kind:<17} {c.name:<16} {c.summary}" for c in found))
-    return 0
-
-
 COMMANDS: dict[str, Callable[[Sequence[str]], int]] = {
     "stylize": media.stylize_command,
     "retarget": media.retarget_command,
@@ -136,7 +135,10 @@ COMMANDS: dict[str, Callable[[Sequence[str]], int]] = {
     "augment": media.augment_command,
     "train": lambda arguments: _experiment(arguments, measure=False),
     "score": _score,
-    "list": _list,
+    "list": list_command,
+    "init": starting.init_command,
+    "new-plugin": starting.new_plugin_command,
+    "studio": starting.studio_command,
 }
 
 

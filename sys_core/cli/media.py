@@ -16,7 +16,10 @@ def _media_parser(name: str, description: str, source: str, plugin: str) -> Pars
     parser.add_argument("input", type=_path, help=source)
     parser.add_argument("overrides", nargs="*", metavar="key=value", help=f"the {plugin}'s options")
     parser.add_argument(
-        "--with", dest="plugin", metavar=plugin.upper(), help="a plugin, or a trained one's folder"
+        "--with",
+        dest="plugin",
+        metavar=plugin.upper(),
+        help="a plugin; a trained one's folder or repository",
     )
     parser.add_argument("--force", action="store_true", help="replace files that are not ours")
     return parser
@@ -72,22 +75,19 @@ def stylize_command(arguments: Sequence[str]) -> int:
     _add_selection(parser)
     options = parser.parse_intermixed_args(arguments)
 
-    from sys_core.commands.stylize import stylize
+    from sys_core.commands.choosing import choose_model
+    from sys_core.commands.stylize import Stylize
     from sys_core.config import parse_overrides
     from sys_core.faces.selection import Selection
 
-    stylize(
-        options.input,
-        options.out,
-        style=options.style,
-        domain=options.domain,
-        model=options.plugin,
-        overrides=parse_overrides(options.overrides),
-        selection=Selection(options.face, options.box),
-        crop=options.crop,
-        strength=options.strength,
-        force=options.force,
-    )
+    Stylize(
+        choose_model("stylize", options.plugin, parse_overrides(options.overrides)),
+        options.style,
+        options.domain,
+        Selection(options.face, options.box),
+        options.crop,
+        options.strength,
+    ).files(options.input, options.out, options.force)
     print(options.out)
     return 0
 
@@ -104,21 +104,19 @@ def retarget_command(arguments: Sequence[str]) -> int:
     _add_selection(parser)
     options = parser.parse_intermixed_args(arguments)
 
-    from sys_core.commands.retarget import retarget
+    from sys_core.commands.choosing import choose_model
+    from sys_core.commands.retarget import Retarget
     from sys_core.config import parse_overrides
     from sys_core.faces.selection import Selection
 
     dials = [(key, getattr(options, key)) for key in ("strength", "only")]
-    retarget(
-        options.input,
-        options.out,
-        driver=options.driver,
-        expression=options.expression,
-        model=options.plugin,
-        overrides=[*parse_overrides(options.overrides), *(d for d in dials if d[1] is not None)],
-        selection=Selection(options.face, options.box),
-        force=options.force,
-    )
+    overrides = [*parse_overrides(options.overrides), *(d for d in dials if d[1] is not None)]
+    Retarget(
+        choose_model("retarget", options.plugin, overrides),
+        options.driver,
+        None if options.expression is None else {options.expression: 1},
+        Selection(options.face, options.box),
+    ).files(options.input, options.out, options.force)
     print(options.out)
     return 0
 

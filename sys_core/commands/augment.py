@@ -30,9 +30,9 @@ def augment(
     if out.is_file() or ours.is_relative_to(theirs) or theirs.is_relative_to(ours):
         raise UserError(f"The output {out} must be a folder apart from {source}.")
     faces, looks = FaceSet.scan(source), read_styles(styles)
-    spec, tools = choose_model("augment", model, overrides)
+    choice = choose_model("augment", model, overrides)
     size = size or min(open_picture(faces.paths[0]).size)
-    augmenter = Augmenter(spec, tools.tracker_spec, looks, tools.machine, size)
+    augmenter = Augmenter(choice.spec, choice.tools.tracker_spec, looks, choice.tools.machine, size)
     work = Augmentation(augmenter, orders_for(faces, list(looks), frames, per_clip, shard), out)
     work.run(force, dry_run)
     return {} if dry_run else work.yields()

@@ -1,27 +1,30 @@
 """`retarget`: a portrait follows a driving picture or video, or takes a named expression."""
 
+import hashlib
 import logging
 import math
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
 from pathlib import Path
+from typing import Any
 
 import torch
+from cachetools import LRUCache
 from torch import Tensor
 
 from sys_core.animating import Portrait, as_animator
-from sys_core.commands.choosing import Overrides, choose_model, crop_size
-from sys_core.commands.files import claim_outputs, for_each, inputs_of
+from sys_core.commands.choosing import Choice
+from sys_core.commands.editing import Edit
 from sys_core.data import is_video
 from sys_core.errors import UserError, suggest
 from sys_core.faces.finding import largest_face
 from sys_core.faces.following import Follower, batch_size
 from sys_core.faces.selection import LARGEST, NoFace, Selection
 from sys_core.interfaces import Code, FaceTracker
-from sys_core.media import read_bytes, write
 from sys_core.outputs import PICTURE_OUTPUTS, VIDEO_OUTPUTS
-from sys_core.pictures import open_picture
 from sys_core.progress import progress
+from sys_core.stills import Picture
 from sys_core.video.pipeline import side_by_side
 from sys_core.video.reading import USUAL_RATE, Clip, Frame
 from sys_core.video.writing import write_video
@@ -30,59 +33,90 @@ LOOP_FRAMES = 60
 log = logging.getLogger(__name__)
 
 
-def retarget(
-    source: Path,
-    out: Path,
-    *,
-    driver: Path | None = None,
-    expression: str | None = None,
-    model: str | None = None,
-    overrides: Overrides = (),
-    selection: Selection = LARGEST,
-    force: bool = False,
-) -> list[Path]:
-    """Returns the files written. An expression gives a still or a loop, as `out`'s suffix says."""
-    if (driver is None) == (expression is None):
-        raise UserError("Give either a driver or an expression.")
-    if is_video(source):
-        raise UserError(f"The portrait {source} must be a picture. A video goes after --driver.")
-    spec, tools = choose_model("retarget", model, overrides)
-    inputs = inputs_of(source, videos=False)
-    for path in inputs:
-        open_picture(path)
-    clip = Clip(driver, shown=False) if driver and is_video(driver) else None
-    suffixes = VIDEO_OUTPUTS if clip else PICTURE_OUTPUTS + (() if driver else VIDEO_OUTPUTS)
-    outputs = claim_outputs(source, inputs, out, lambda _: suffixes, [driver], force)
-    generator = tools.build(spec)
-    animator = as_animator(generator, generator.size or crop_size(spec), tools.runtime)
-    if expression is not None and expression not in animator.expressions:
-        remedy = (
-            suggest(expression, animator.expressions) if animator.expressions else "Use --driver."
-        )
-        raise UserError(f"{spec.name} has no expression {expression}. {remedy}")
+_portraits: LRUCache[Any, Portrait] = LRUCache(256 << 20, lambda portrait: portrait.bytes)
+"""So that another expression for the same picture costs only its drawing."""
 
-    with torch.no_grad():
-        if expression:
-            motion = animator.encode_expression(expression, 1)
-        elif driver and not clip:
-            if not (face := largest_face(tools.tracker, picture := read_bytes(driver))):
-                raise NoFace(driver, boxable=False)
-            motion = animator.encode_motion(picture, face)
 
-        def work(path: Path, target: Path) -> None:
-            image = read_bytes(path)
-            portrait = Portrait(
-                animator, image, *selection.of(tools.tracker, image, path), tools.machine.seed
+@dataclass
+class Retarget(Edit):
+    """An expression gives a still or a loop, as the output's suffix says."""
+
+    choice: Choice
+    driver: Path | Picture | None = None
+    expression: Mapping[str, float] | None = None
+    """How much of each."""
+    selection: Selection = LARGEST
+
+    takes_videos = False
+
+    def __post_init__(self) -> None:
+        if ((driver := self.driver) is None) == (self.expression is None):
+            raise UserError("Give either a driver or an expression.")
+        self.also_read = [driver] if isinstance(driver, Path) else []
+        self._clip = None
+        if isinstance(driver, Path) and is_video(driver):
+            self._clip = Clip(driver, shown=False)
+
+    def suffixes(self, source: Path | Picture) -> Sequence[str]:
+        if isinstance(source, Path) and is_video(source):
+            raise UserError(
+                f"The portrait {source} must be a picture. A video goes after --driver."
             )
-            if clip:
-                frames = _driven(portrait, clip, tools.tracker)
-                write_video(progress(frames, path.name, clip.length), target, clip)
-            elif expression and is_video(target):
-                write_video(_loop(portrait, expression), target)
-            else:
-                write(portrait.moved(motion), target)
+        if self._clip:
+            return VIDEO_OUTPUTS
+        return PICTURE_OUTPUTS + (() if self.driver else VIDEO_OUTPUTS)
 
-        return for_each(outputs, work)
+    @torch.no_grad()
+    def load(self) -> None:
+        choice, tools = self.choice, self.choice.tools
+        self._animator = as_animator(choice.generator, choice.size, tools.runtime)
+        if self.expression is not None:
+            _check_expression(self.expression, self._animator.expressions, choice.spec.name)
+            self._motion = self._animator.mix_expressions(self.expression)
+        elif self.driver and not self._clip:
+            driver = Picture.read(self.driver)
+            if not (face := largest_face(tools.tracker, driver.image)):
+                raise NoFace(driver.name, boxable=False)
+            self._motion = self._animator.encode_motion(driver.image, face)
+
+    def _portrait(self, source: Picture) -> Portrait:
+        tools, image = self.choice.tools, source.image
+        pixels = hashlib.sha256(image.permute(1, 2, 0).numpy().tobytes()).digest(), image.shape
+        key = pixels, self.choice.generator, tools.tracker, tools.machine, self.selection
+        if not (portrait := _portraits.get(key)):
+            faces = self.selection.of(tools.tracker, image, source.name)
+            portrait = Portrait(self._animator, image, *faces, tools.machine.seed)
+            if portrait.bytes <= _portraits.maxsize:
+                _portraits[key] = portrait
+        return portrait
+
+    @torch.no_grad()
+    def picture(self, source: Picture) -> Picture:
+        return Picture(self._portrait(source).moved(self._motion))
+
+    @torch.no_grad()
+    def video(self, source: Path | Picture, target: Path) -> None:
+        portrait = self._portrait(picture := Picture.read(source))
+        if clip := self._clip:
+            frames = _driven(portrait, clip, self.choice.tools.tracker)
+            write_video(progress(frames, Path(picture.name).name, clip.length), target, clip)
+        else:
+            write_video(_loop(portrait, self.expression or {}), target)
+
+
+def forget_portraits() -> None:
+    _portraits.clear()
+
+
+def _check_expression(amounts: Mapping[str, float], known: Sequence[str], model: str) -> None:
+    if not amounts:
+        raise UserError("Name at least one expression.")
+    for name, amount in amounts.items():
+        if name not in known:
+            remedy = suggest(name, known) if known else "Use --driver."
+            raise UserError(f"{model} has no expression {name}. {remedy}")
+        if not (isinstance(amount, Real) and 0 <= float(amount) <= 2):
+            raise UserError(f"The amount of {name} is {amount!r}. It must be from 0 to 2.")
 
 
 def _driven(portrait: Portrait, clip: Clip, tracker: FaceTracker) -> Iterator[Frame]:
@@ -121,15 +155,13 @@ def _driven(portrait: Portrait, clip: Clip, tracker: FaceTracker) -> Iterator[Fr
         )
 
 
-def _loop(portrait: Portrait, expression: str) -> Iterator[Frame]:
+def _loop(portrait: Portrait, expression: Mapping[str, float]) -> Iterator[Frame]:
     """Rests, eases into the expression, holds it, and eases back."""
     image: Tensor = portrait.image
     shown = 0.0
     for index in range(LOOP_FRAMES):
         stage = min(max(1.6 - abs(index / LOOP_FRAMES - 0.5) * 4, 0), 1)
         if (amount := (1 - math.cos(math.pi * stage)) / 2) != shown:
-            image, shown = (
-                portrait.moved(portrait.animator.encode_expression(expression, amount)),
-                amount,
-            )
+            amounts = {name: amount * most for name, most in expression.items()}
+            image, shown = portrait.moved(portrait.animator.mix_expressions(amounts)), amount
         yield Frame(image, index / USUAL_RATE, 1 / USUAL_RATE)

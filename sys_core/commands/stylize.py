@@ -4,15 +4,15 @@ import itertools
 import logging
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
-from sys_core.building import as_generator, stored_codes
-from sys_core.commands.choosing import Overrides, Tools, choose_model, crop_size
-from sys_core.commands.files import claim_outputs, for_each, inputs_of
+from sys_core.building import stored_codes
+from sys_core.commands.choosing import Choice, Tools
+from sys_core.commands.editing import Edit
 from sys_core.data import is_video
 from sys_core.errors import UserError, suggest
 from sys_core.faces import Face, crops, regions, resize
@@ -20,11 +20,12 @@ from sys_core.faces.following import Follower
 from sys_core.faces.selection import LARGEST, NoFace, Selection
 from sys_core.hashing import seed_for
 from sys_core.interfaces import Code
-from sys_core.media import as_bytes, as_float, read, read_bytes, write
+from sys_core.media import as_bytes, as_float, from_pillow, to_pillow
 from sys_core.outputs import PICTURE_OUTPUTS, VIDEO_OUTPUTS
-from sys_core.pictures import open_picture
+from sys_core.pictures import plain
 from sys_core.progress import progress
 from sys_core.spec import Spec
+from sys_core.stills import Picture
 from sys_core.video.reading import Clip, Frame
 from sys_core.video.writing import write_video
 
@@ -37,68 +38,59 @@ SCALE_SLACK, TILT_SLACK = 1.3, math.radians(25)
 log = logging.getLogger(__name__)
 
 
-def stylize(
-    source: Path,
-    out: Path,
-    *,
-    style: Path | None = None,
-    domain: str | None = None,
-    model: str | None = None,
-    overrides: Overrides = (),
-    selection: Selection = LARGEST,
-    crop: bool = False,
-    strength: float = 1.0,
-    force: bool = False,
-) -> list[Path]:
-    """Returns the files written. `model` is a plugin's name or a trained model's folder."""
-    if (style is None) == (domain is None):
-        raise UserError("Give either a style picture or a domain.")
-    if not 0 <= strength <= 1:
-        raise UserError(f"--strength is {strength}. It must be from 0 to 1.")
-    if crop and selection.face == "all":
-        raise UserError("--crop gives one portrait. Choose its face with --face N.")
-    spec, tools = choose_model("stylize", model, overrides)
-    inputs = inputs_of(source)
-    for path in (*inputs, *([style] if style else [])):
-        (Clip if is_video(path) and path != style else open_picture)(path)
-    outputs = claim_outputs(
-        source,
-        inputs,
-        out,
-        lambda p: VIDEO_OUTPUTS if is_video(p) else PICTURE_OUTPUTS,
-        [style],
-        force,
-    )
-    stored = _domain_code(spec, domain) if domain is not None else {}
+@dataclass
+class Stylize(Edit):
+    choice: Choice
+    style: Path | Picture | None = None
+    domain: str | None = None
+    selection: Selection = LARGEST
+    crop: bool = False
+    strength: float = 1.0
 
-    with torch.no_grad():
-        painter = _Painter(spec, tools, style or stored, crop, strength)
-        needs_face = crop or selection != LARGEST or not painter.generator.takes_any_scale
+    def __post_init__(self) -> None:
+        if (self.style is None) == (self.domain is None):
+            raise UserError("Give either a style picture or a domain.")
+        if not 0 <= self.strength <= 1:
+            raise UserError(f"--strength is {self.strength}. It must be from 0 to 1.")
+        if self.crop and self.selection.face == "all":
+            raise UserError("--crop gives one portrait. Choose its face with --face N.")
+        self.also_read = [self.style] if isinstance(self.style, Path) else []
+        self._look = self.style and Picture.read(self.style)
 
-        def work(path: Path, target: Path) -> None:
-            if is_video(path):
-                clip = Clip(path)
-                frames = _frames(painter, clip, selection if needs_face else None)
-                write_video(progress(frames, path.name, clip.length), target, clip)
-            else:
-                image = read_bytes(path)
-                faces = selection.of(tools.tracker, image, path)[0] if needs_face else []
-                write(painter(image, faces, painter.zoom_for(image, faces)), target)
+    def suffixes(self, source: Path | Picture) -> Sequence[str]:
+        return VIDEO_OUTPUTS if isinstance(source, Path) and is_video(source) else PICTURE_OUTPUTS
 
-        return for_each(outputs, work)
+    @torch.no_grad()
+    def load(self) -> None:
+        look = self._look or _domain_code(self.choice.spec, str(self.domain))
+        self._painter = _Painter(self.choice, look, self.crop, self.strength)
+        any_scale = self._painter.generator.takes_any_scale
+        self._needs_face = self.crop or self.selection != LARGEST or not any_scale
+
+    @torch.no_grad()
+    def picture(self, source: Picture) -> Picture:
+        image, painter, faces = source.image, self._painter, list[Face]()
+        if self._needs_face:
+            faces = self.selection.of(painter.tools.tracker, image, source.name)[0]
+        return Picture(as_bytes(painter(image, faces, painter.zoom_for(image, faces))))
+
+    @torch.no_grad()
+    def video(self, source: Path | Picture, target: Path) -> None:
+        assert isinstance(source, Path)
+        clip = Clip(source)
+        frames = _frames(self._painter, clip, self.selection if self._needs_face else None)
+        write_video(progress(frames, source.name, clip.length), target, clip)
 
 
 class _Painter:
-    def __init__(
-        self, spec: Spec, tools: Tools, look: Path | Code, crop: bool, strength: float
-    ) -> None:
-        self.tools, self.crop, self.strength = tools, crop, strength
-        self.generator = as_generator(tools.build(spec))
-        self.size = self.generator.size or crop_size(spec)
-        device = tools.runtime.device
-        if isinstance(look, Path):
-            with tools.runtime.autocast():
-                look = self.generator.encode_reference(read(look, self.size)[None].to(device))
+    def __init__(self, choice: Choice, look: Picture | Code, crop: bool, strength: float) -> None:
+        self.tools, self.crop, self.strength = choice.tools, crop, strength
+        self.generator, self.size = choice.generator, choice.size
+        device = self.tools.runtime.device
+        if isinstance(look, Picture):
+            square = as_float(from_pillow(plain(to_pillow(look.image), look.name, self.size)))
+            with self.tools.runtime.autocast():
+                look = self.generator.encode_reference(square[None].to(device))
         self.reference = {name: tensor.to(device) for name, tensor in look.items()}
 
     def _arrow(self, face: Face) -> complex:
@@ -111,9 +103,9 @@ class _Painter:
             return min(max(short, SIDES[0]), SIDES[1]) / short
         zoom = 1 / abs(self._arrow(faces[0]))
         # An aligned crop comes to the model's size exactly, and a fitting picture is left alone.
-        for plain in (self.size / short, 1):
-            if _near(zoom, plain, 1.15):
-                zoom = plain
+        for exact in (self.size / short, 1):
+            if _near(zoom, exact, 1.15):
+                zoom = exact
                 break
         return max(min(zoom, math.sqrt(MOST_PIXELS / image[0].numel())), SIDES[0] / short)
 

@@ -3,6 +3,8 @@
 import dataclasses
 from pathlib import Path
 
+from filelock import FileLock
+
 from sys_core.augmenting import Augmentation, Augmenter, Order, orders_for
 from sys_core.data import FaceSet
 from sys_core.errors import UserError
@@ -38,7 +40,9 @@ def _done(augmenter: Augmenter, orders: list[Order], faces: FaceSet) -> Augmenta
     looks = {name: file_digest(path) for name, path in augmenter.styles.items()}
     names = [path.name for path in faces.paths]
     folder = cache_folder() / "augmented" / digest(augmenter.key, looks, faces.digest(), names)
-    (work := Augmentation(augmenter, orders, folder)).run()
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / ".lock"):  # rows that run side by side often want the same pictures
+        (work := Augmentation(augmenter, orders, folder)).run()
     if not any(work.made().values()):
         raise UserError(f"No face is left in any frame that {augmenter.model.name} restyled.")
     return work

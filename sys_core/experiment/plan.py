@@ -1,6 +1,5 @@
 """Checks a whole experiment, and decides what each row does, before any model loads."""
 
-import dataclasses
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any
 
 from sys_core import matching, registry
 from sys_core.augmenting import Augmenter, read_styles
-from sys_core.config import RowConfig, read_rows
+from sys_core.config import RowConfig, Tree, read_rows
 from sys_core.data import FaceSet
 from sys_core.errors import UserError, about, suggest
 from sys_core.experiment import protocol as protocols
@@ -23,12 +22,13 @@ from sys_core.storage import cached_step
 
 
 def plan(
-    file: Path | None, overrides: Sequence[tuple[str, Any]], measure: bool = True
+    experiment: Path | Tree | None, overrides: Sequence[tuple[str, Any]], measure: bool = True
 ) -> list[Row]:
     """With `measure` off, a file that lists no metrics holds nothing out from training."""
+    file = experiment if isinstance(experiment, Path) else None
     folder = (file.parent if file else Path()).absolute()
     with about(file):
-        configs = read_rows(file, overrides)
+        configs = read_rows(experiment, overrides)
     drafts, skipped = [], []
     for config in configs:
         with about(file, place := config.name and f"row {config.name}"):
@@ -38,7 +38,7 @@ def plan(
             row = _draft(config, settings, folder, measure)
             drafts.append((place, row, matching.trains(row.model, settings.train)))
     if not drafts:
-        raise UserError(f"{file}: every row is skipped.")
+        raise UserError(f"{file or 'The experiment'}: every row is skipped.")
     if measure:
         drafts += [("", row, False) for row in _floors([row for _, row, _ in drafts], folder)]
     # If one row learns from a data.root, all rows are measured on that root's held-out share.
@@ -69,9 +69,8 @@ def check(kinds: Sequence[str], node: Any, where: str, folder: Path, default: An
         moved = any((folder / w.file).is_file() != Path(w.file).is_absolute() for w in named)
         return spec.is_current() and not moved and not any(p.checkpoint for p in spec.walk())
 
-    installed = [dataclasses.asdict(component) for component in registry.components()]
     places = [str(folder), str(Path.cwd()), sys.prefix]
-    key = digest(kinds, node, default, places, installed, core_digest())
+    key = digest(kinds, node, default, places, registry.installed_digest(), core_digest())
     return Spec.model_validate(cached_step("specs", key, compute, fresh))
 
 
@@ -146,19 +145,20 @@ def _floors(rows: Sequence[Row], folder: Path) -> list[Row]:
     floors: list[Row] = []
     for row in rows:
         settings = row.settings
-        for name in registry.defaults(MODEL_KINDS, f"{settings.task} floor"):
+        for node in registry.defaults(MODEL_KINDS, f"{settings.task} floor"):
+            name = node.partition("@")[0]
             if not any(
                 (other.model.name, other.settings.data, other.settings.seed, other.metrics)
                 == (name, settings.data, settings.seed, row.metrics)
                 for other in (*rows, *floors)
             ):
                 taken = any(other.name == name for other in (*rows, *floors))
-                plain = {"model": name, "train": None, "precomputed": None}
+                plain = {"model": node, "train": None, "precomputed": None}
                 floors.append(
                     Row(
                         f"{name} (for {row.name})" if taken else name,
                         settings.model_copy(update=plain),
-                        check_model(name, settings.task, folder),
+                        check_model(node, settings.task, folder),
                         row.metrics,
                         is_floor=True,
                         augmenters=row.augmenters,

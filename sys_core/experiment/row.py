@@ -45,6 +45,8 @@ class Row:
     """For `data` and for `train`, where they have one."""
     yields: dict[str, dict[str, tuple[int, int]]] = field(default_factory=dict)
     """Once those have run: for each style, the frames that were kept and that were tried."""
+    logs: Path | None = None
+    """Where its training writes for TensorBoard."""
 
     def but(self, **changes: Any) -> "Row":
         return dataclasses.replace(self, **changes)
@@ -52,6 +54,11 @@ class Row:
     @property
     def training_seed(self) -> int:
         return self.settings.training_seeds[self.repeat]
+
+    @property
+    def awaits_pictures(self) -> bool:
+        """Whether restyled frames, or another tool's outputs, are still to be put in."""
+        return bool(self.augmenters or self.settings.precomputed)
 
     def repeats(self) -> list["Row"]:
         """Once for each of `seeds`, if it trains."""

@@ -61,7 +61,10 @@ class Worker:
         from sys_core.training.jobs import train  # accelerate takes seconds to import
 
         runtime = self.runtimes[row.name]
-        return train(model, row.training, row.training_seed, runtime, row.name).for_inference()
+        logs = row.logs and row.model_folder(row.logs)
+        return train(
+            model, row.training, row.training_seed, runtime, row.name, logs
+        ).for_inference()
 
     def export(self, model: Spec, folder: Path) -> None:
         checkpoint.export(model, folder / checkpoint.MAIN)

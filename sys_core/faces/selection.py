@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 class NoFace(UserError):
-    def __init__(self, path: Path, boxable: bool = True) -> None:
+    def __init__(self, path: Path | str, boxable: bool = True) -> None:
         remedy = " If there is one, mark it with --box LEFT,TOP,RIGHT,BOTTOM." * boxable
         super().__init__(f"No face was found in {path}.{remedy}")
         self.path = path
@@ -30,7 +30,19 @@ class Selection:
 
     box: tuple[float, float, float, float] | None = None
 
-    def of(self, tracker: FaceTracker, image: Tensor, path: Path) -> tuple[list[Face], list[Face]]:
+    def __post_init__(self) -> None:
+        if self.face not in (None, "all") and not (isinstance(self.face, int) and self.face > 0):
+            raise UserError(
+                f"face is {self.face!r}. It must be `all`, or a whole number from 1 up."
+            )
+        if self.box is not None and (len(self.box) != 4 or self.face):
+            raise UserError(
+                "box must be four numbers, left, top, right and bottom, with no `face`."
+            )
+
+    def of(
+        self, tracker: FaceTracker, image: Tensor, path: Path | str
+    ) -> tuple[list[Face], list[Face]]:
         """The chosen faces, and the others."""
         if self.box:
             left, top, right, bottom = self.box
@@ -48,14 +60,14 @@ class Selection:
         ranks = self.ranks(len(faces), path)
         return [faces[i] for i in ranks], [f for i, f in enumerate(faces) if i not in ranks]
 
-    def ranks(self, count: int, path: Path) -> range:
+    def ranks(self, count: int, path: Path | str) -> range:
         if not count:
             raise NoFace(path)
         if self.face == "all":
             return range(count)
         if self.face is None and count > 1:
             log.info("%s has %d faces; using the largest. Choose with --face N|all.", path, count)
-        when = " where it begins" * is_video(path)
+        when = " where it begins" * is_video(Path(path))
         if (number := self.face or 1) > count:
             raise UserError(f"--face is {number}, but {path} has {count}{when}. Try --box.")
         return range(number - 1, number)

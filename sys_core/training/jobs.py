@@ -1,9 +1,11 @@
 """Runs a Spec's training jobs, parts first, and stores each result under what it depends on."""
 
 import logging
+from functools import partial
 from pathlib import Path
 
 import torch
+from accelerate import PartialState
 from filelock import FileLock
 from torch import Tensor
 
@@ -16,8 +18,10 @@ from sys_core.hashing import digest, file_digest, seed_for
 from sys_core.interfaces import Generator, StyleTransfer, Trainable
 from sys_core.media import read_batch, write
 from sys_core.options import Role
+from sys_core.outputs import file_names
 from sys_core.spec import Job, Spec
 from sys_core.storage import models_folder
+from sys_core.training import team
 from sys_core.training.state import assign, own_tensors, write_tensors
 from sys_core.training.trainer import fit
 
@@ -25,9 +29,11 @@ PICTURES_FOR_A_CODE = 64
 log = logging.getLogger(__name__)
 
 
-def train(spec: Spec, faces: FaceSet, seed: int, runtime: Runtime, title: str) -> Spec:
+def train(
+    spec: Spec, faces: FaceSet, seed: int, runtime: Runtime, title: str, logs: Path | None = None
+) -> Spec:
     """The same Spec, for inference, with a checkpoint in place of every job."""
-    parts = {s: p and train(p, faces, seed, runtime, title) for s, p in spec.parts.items()}
+    parts = {s: p and train(p, faces, seed, runtime, title, logs) for s, p in spec.parts.items()}
     spec, job = spec.but(parts=parts, job=None), spec.job
     if not job:
         return spec
@@ -46,13 +52,18 @@ def train(spec: Spec, faces: FaceSet, seed: int, runtime: Runtime, title: str) -
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):
         if not path.exists():
-            _run(spec, job, faces, seed, runtime, path, f"{title}: training {spec.name}")
+            title, logs = (
+                f"{title}: training {spec.name}",
+                logs and logs / file_names([spec.name])[0],
+            )
+            team.together(partial(_run, spec, job, faces, seed, runtime, path, title, logs))
     return spec.but(checkpoint=path).for_inference()
 
 
 def _run(
-    spec: Spec, job: Job, faces: FaceSet, seed: int, runtime: Runtime, path: Path, title: str
-) -> None:
+    spec: Spec, job: Job, faces: FaceSet, seed: int, runtime: Runtime,
+    path: Path, title: str, logs: Path | None,
+) -> None:  # fmt: skip
     model: Trainable = Builder(runtime.device).fresh(spec, seed_for(seed, "init"))
     torch.manual_seed(seed_for(seed, "scaffold"))
     model.prepare(faces, torch.Generator().manual_seed(seed_for(seed, "prepare")))
@@ -60,16 +71,20 @@ def _run(
     reused = _start_from(job.start, model, spec) if job.start else 0.0
     history = checkpoint.read(job.start).history if job.start and reused else []
 
-    def show(step: int) -> None:
-        if isinstance(model, Generator | StyleTransfer):
-            grid = _sample_grid(as_generator(model), faces, runtime)
-            write(grid, path.parent / "samples" / f"{step:06}.jpg")
+    def show(step: int) -> Tensor | None:
+        if not isinstance(model, Generator | StyleTransfer):
+            return None
+        grid = _sample_grid(as_generator(model), faces, runtime)
+        write(grid, path.parent / "samples" / f"{step:06}.jpg")
+        return grid
 
     log.info("%s; its state and sample grids go to %s", title, path.parent)
     steps = fit(
         model, faces, job.schedule,
-        seed=seed, runtime=runtime, folder=path.parent, title=title, on_save=show,
+        seed=seed, runtime=runtime, folder=path.parent, title=title, on_save=show, logs=logs,
     )  # fmt: skip
+    if not PartialState().is_main_process:
+        return
     done = {
         "steps": steps,
         "batch": job.schedule.batch or model.batch_size,

@@ -25,6 +25,17 @@ def own_tensors(model: nn.Module) -> dict[str, Tensor]:
     return {name: tensor for name, tensor in tensors.items() if not name.startswith(borrowed)}
 
 
+def trainable_parameters(model: Trainable) -> dict[str, Tensor]:
+    """Also puts the model in training mode, around frozen borrowed modules."""
+    parameters = {name: p for name, p in own_tensors(model.train()).items() if p.requires_grad}
+    for module in model.modules():
+        if module is not model and isinstance(module, Borrowed):
+            module.eval().requires_grad_(False)
+    for parameter in parameters.values():  # LoRA's lie inside a borrowed network too
+        parameter.requires_grad_(True)
+    return parameters
+
+
 @torch.no_grad()
 def assign(targets: Mapping[str, Tensor], values: Mapping[str, Tensor]) -> None:
     for name, tensor in targets.items():
@@ -39,14 +50,8 @@ def write_tensors(tensors: Mapping[str, Tensor], path: Path, metadata: dict[str,
 
 class TrainingState:
     def __init__(self, model: Trainable, folder: Path, scaler: torch.GradScaler | None) -> None:
-        self.model, self.folder, self.scaler = model.train(), folder, scaler
-        self.tensors = own_tensors(model)
-        self.parameters = {name: p for name, p in self.tensors.items() if p.requires_grad}
-        for module in model.modules():
-            if module is not model and isinstance(module, Borrowed):
-                module.eval().requires_grad_(False)
-        for parameter in self.parameters.values():  # LoRA's lie inside a borrowed network too
-            parameter.requires_grad_(True)
+        self.model, self.folder, self.scaler = model, folder, scaler
+        self.tensors, self.parameters = own_tensors(model), trainable_parameters(model)
         self.average = {name: tensor.detach().clone() for name, tensor in self.tensors.items()}
         self.optimizer = model.optimizer(self.parameters.values())
         self.step, self.seconds = 0, 0.0
@@ -54,7 +59,7 @@ class TrainingState:
         self._file: Path | None = None
 
     @torch.no_grad()
-    def advance(self, decay: float, seconds: float, terms: Mapping[str, Tensor]) -> None:
+    def advance(self, decay: float, seconds: float, terms: Mapping[str, float]) -> None:
         self.step += 1
         self.seconds += seconds
         # A short memory at first keeps the starting weights out of a brief run's average.
@@ -65,7 +70,7 @@ class TrainingState:
             else:
                 self.average[name].copy_(tensor)
         for name, term in terms.items():
-            self.losses[name] = 0.98 * self.losses.get(name, float(term)) + 0.02 * float(term)
+            self.losses[name] = 0.98 * self.losses.get(name, term) + 0.02 * term
 
     @contextmanager
     def averaged(self) -> Iterator[None]:
@@ -82,11 +87,13 @@ class TrainingState:
         assign(self.tensors, self.average)
         self.model.eval()
 
-    def save(self) -> None:
+    def check(self) -> None:
         if not all(parameter.isfinite().all() for parameter in self.parameters.values()):
             raise FloatingPointError(
                 f"The weights diverged by step {self.step}. Lower train.learning_rate."
             )
+
+    def save(self) -> None:
         tensors = {f"live/{name}": tensor for name, tensor in self.tensors.items()}
         tensors |= {f"average/{name}": tensor for name, tensor in self.average.items()}
         for name, parameter in self.parameters.items():

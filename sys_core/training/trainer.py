@@ -1,21 +1,27 @@
 """The training loop: Adam, mixed precision and an average of the weights, exactly resumable."""
 
+import math
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 
 import torch
-from accelerate import Accelerator
+from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.state import AcceleratorState
+from accelerate.utils import gather_object
 from torch import Tensor, nn
 from tqdm import tqdm
 
 from sys_core.data import FaceSet
 from sys_core.device import Runtime
+from sys_core.errors import UserError
 from sys_core.hashing import seed_for
 from sys_core.interfaces import Batch, Trainable
 from sys_core.settings import Schedule
+from sys_core.training import team
 from sys_core.training.state import TrainingState
+from sys_core.training.stopping import HeldSignals
 
 SAVE_EVERY_SECONDS = 60
 SAVING_SHARE = 0.03
@@ -39,6 +45,101 @@ def rate_factor(step: int, schedule: Schedule) -> float:
     return warming * min(1.0, (schedule.decay_after / (step + 1)) ** 0.5)
 
 
+def _accelerator(runtime: Runtime, logs: Path | None) -> Accelerator:
+    # Accelerate's state is global, and would refuse a second precision in one process.
+    AcceleratorState._reset_state(reset_partial_state=team.size() == 1)
+    # A stage may leave layers out, such as a critic in the first steps.
+    spread = DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)
+    return Accelerator(
+        cpu=runtime.device == "cpu",
+        mixed_precision="no" if runtime.precision == "fp32" else runtime.precision,
+        kwargs_handlers=[spread],
+        log_with="tensorboard" if logs else None,
+        project_dir=logs and logs.parent,
+    )
+
+
+def _seeded(*values: object) -> torch.Generator:
+    return torch.Generator().manual_seed(seed_for(*values))
+
+
+class _Loop:
+    def __init__(
+        self, model: Trainable, faces: FaceSet, schedule: Schedule, seed: int,
+        runtime: Runtime, folder: Path, logs: Path | None,
+    ) -> None:  # fmt: skip
+        self.faces, self.schedule, self.seed, self.runtime = faces, schedule, seed, runtime
+        self.accelerator = accelerator = _accelerator(runtime, logs)
+        self.size = schedule.batch or model.batch_size
+        if self.size % accelerator.num_processes:
+            raise UserError(
+                f"A batch of {self.size} cannot be shared by {accelerator.num_processes} "
+                "processes. Set train.batch, which counts them all, to a multiple of that."
+            )
+        self.state = state = TrainingState(model, folder, accelerator.scaler)
+        state.resume(schedule.steps)
+        if len(set(gather_object([state.step]))) > 1:
+            raise UserError(f"Not every process can read {folder}. Share SYS_RUN_MODELS.")
+        self.objective, self.optimizer = accelerator.prepare(_Objective(model), state.optimizer)
+        if logs:
+            # Without this, steps that were lost after the last save would be drawn twice.
+            purge = {"tensorboard": {"purge_step": state.step + 1}}
+            accelerator.init_trackers(logs.name, init_kwargs=purge)
+
+    def _terms(self) -> dict[str, Tensor]:
+        """Every process draws the whole batch, which therefore does not depend on their number."""
+        model, step = self.state.model, self.state.step
+        index, count = self.accelerator.process_index, self.accelerator.num_processes
+        rng = _seeded(self.seed, "step", step)
+        # Layers such as dropout take no generator.
+        torch.manual_seed(seed_for(self.seed, "layers", step))
+        batch = model.batch(self.faces, self.size, rng)
+        if count > 1:
+            batch, rng = model.share(batch, index, count), _seeded(self.seed, "step", step, index)
+            torch.manual_seed(seed_for(self.seed, "layers", step, index))
+        return dict(
+            self.objective({k: v.to(self.runtime.device) for k, v in batch.items()}, step, rng)
+        )
+
+    def step(self, signals: HeldSignals) -> bool:
+        """Returns whether any process has been asked to stop."""
+        state, accelerator, started = self.state, self.accelerator, time.perf_counter()
+        terms = self._terms()
+        total = torch.stack([term.float() for term in terms.values()]).sum()
+        accelerator.backward(total)
+        accelerator.clip_grad_norm_(state.parameters.values(), state.model.gradient_limit)
+        rate = self.schedule.learning_rate or state.model.learning_rate
+        self.optimizer.param_groups[0]["lr"] = rate = rate * rate_factor(state.step, self.schedule)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        # All that decides what comes next is averaged, so that the processes decide alike.
+        own = [total.item(), time.perf_counter() - started, len(signals.waiting)]
+        loss, seconds, stops = accelerator.reduce(total.new_tensor(own), "mean").tolist()
+        if not math.isfinite(loss):
+            raise FloatingPointError(
+                f"The loss diverged at step {state.step}. Lower train.learning_rate."
+            )
+        values = {name: term.item() for name, term in terms.items()}
+        state.advance(self.schedule.ema, seconds, values)
+        named = {f"loss/{name}": value for name, value in values.items()}
+        accelerator.log({"loss": loss, "learning_rate": rate, **named}, state.step)
+        return bool(stops)
+
+    def save(self, show: Callable[[int], Tensor | None] | None) -> float:
+        """Returns the seconds that it took."""
+        state, started = self.state, time.perf_counter()
+        state.check()
+        if self.accelerator.is_main_process:
+            state.save()
+            with state.averaged():
+                grid = show(state.step) if show else None
+            if grid is not None:
+                for tracker in self.accelerator.trackers:
+                    tracker.log_images({"samples": grid.clamp(0, 1)[None].cpu()}, state.step)
+        took = torch.tensor(time.perf_counter() - started, device=self.accelerator.device)
+        return float(self.accelerator.reduce(took, "sum"))
+
+
 def fit(
     model: Trainable,
     faces: FaceSet,
@@ -48,58 +149,35 @@ def fit(
     runtime: Runtime,
     folder: Path,
     title: str = "training",
-    on_save: Callable[[int], None] = lambda step: None,
+    on_save: Callable[[int], Tensor | None] | None = None,
+    logs: Path | None = None,
 ) -> int:
     """Trains a prepared model, from the state in `folder` if there is one; returns its steps.
 
-    The model is left with its averaged weights, which `on_save` sees too.
+    The model is left with its averaged weights, which `on_save` sees too. What that returns goes
+    to TensorBoard's `logs` as a picture.
     """
-    # Accelerate's state is global, and would refuse a second precision in one process.
-    AcceleratorState._reset_state(reset_partial_state=True)
-    accelerator = Accelerator(
-        cpu=runtime.device == "cpu",
-        mixed_precision="no" if runtime.precision == "fp32" else runtime.precision,
-    )
-    state = TrainingState(model, folder, accelerator.scaler)
-    state.resume(schedule.steps)
-    objective, optimizer = accelerator.prepare(_Objective(model), state.optimizer)
-    rate = schedule.learning_rate or model.learning_rate
-    seconds = 60 * (schedule.minutes or float("inf"))
-
-    def save() -> None:
-        state.save()
-        with state.averaged():
-            on_save(state.step)
-
-    due = state.seconds + SAVE_EVERY_SECONDS
-    with tqdm(desc=title, total=schedule.steps, initial=state.step, mininterval=1) as progress:
+    loop = _Loop(model, faces, schedule, seed, runtime, folder, logs)
+    state, seconds = loop.state, 60 * (schedule.minutes or math.inf)
+    due, quiet = state.seconds + SAVE_EVERY_SECONDS, not loop.accelerator.is_main_process
+    with ExitStack() as stack:
+        signals = stack.enter_context(HeldSignals())
+        for tracker in loop.accelerator.trackers:
+            stack.callback(tracker.finish)
+        progress = stack.enter_context(
+            tqdm(desc=title, total=schedule.steps, initial=state.step, mininterval=1, disable=quiet)
+        )
         while state.step < schedule.steps and state.seconds < seconds:
-            started = time.perf_counter()
-            rng = torch.Generator().manual_seed(seed_for(seed, "step", state.step))
-            # Layers such as dropout take no generator.
-            torch.manual_seed(seed_for(seed, "layers", state.step))
-            batch = model.batch(faces, schedule.batch or model.batch_size, rng)
-            terms = objective({k: v.to(runtime.device) for k, v in batch.items()}, state.step, rng)
-            total = torch.stack([term.float() for term in terms.values()]).sum()
-            if not total.isfinite():
-                raise FloatingPointError(
-                    f"The loss diverged at step {state.step}. Lower train.learning_rate."
-                )
-            accelerator.backward(total)
-            accelerator.clip_grad_norm_(state.parameters.values(), model.gradient_limit)
-            optimizer.param_groups[0]["lr"] = rate * rate_factor(state.step, schedule)
-            optimizer.step()
-            optimizer.zero_grad()
-            state.advance(schedule.ema, time.perf_counter() - started, terms)
+            stops = loop.step(signals)
             progress.set_postfix(state.losses, refresh=False)
             if schedule.minutes:
                 progress.total = min(schedule.steps, round(state.step * seconds / state.seconds))
             progress.update()
-            if state.seconds >= due:
-                started = time.perf_counter()
-                save()
-                took = time.perf_counter() - started
-                due = state.seconds + max(SAVE_EVERY_SECONDS, took / SAVING_SHARE)
-    save()
+            if stops:
+                loop.save(None)
+                signals.deliver()
+            elif state.seconds >= due:
+                due = state.seconds + max(SAVE_EVERY_SECONDS, loop.save(on_save) / SAVING_SHARE)
+        loop.save(on_save)
     state.finish()
     return state.step

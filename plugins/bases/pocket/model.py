@@ -74,18 +74,18 @@ class Pocket(DiffusionBase):
             ]
             return {"images": torch.stack(patches).contiguous(memory_format=torch.channels_last)}
         mirrored, unnamed = torch.rand(2, size, generator=rng)
-        latents = map(self._latents, paths, [faces.size] * size, (mirrored < 0.5).tolist())
+        each = map(self._latents, paths, [faces.size] * size, (mirrored < 0.5).tolist())
         return {
-            "latents": torch.cat(list(latents)).float(),
+            "latents": (latents := torch.cat(list(each)).float()),
+            "noise": torch.randn(latents.shape, generator=rng),
+            "times": base.draw_times(self.noise, size, rng),
             "prompts": domains.where(unnamed > NO_PROMPT, -1),
         }
 
     def loss(self, batch: Batch, step: int, rng: torch.Generator) -> dict[str, Tensor]:
         if self.stage == "autoencoder":
             return self._reconstruction(batch["images"], rng)
-        latents = batch["latents"]
-        noise = torch.randn(latents.shape, generator=rng).to(latents)
-        times = base.draw_times(self.noise, len(latents), rng).to(latents.device)
+        latents, noise, times = batch["latents"], batch["noise"], batch["times"]
         context = base.embed(self.tokenizer, self.text, self.prompts)[batch["prompts"]]
         made = self.unet(self.noise.add_noise(latents, noise, times), times, context).sample
         wanted = base.noise_target(self.noise, latents, noise, times)

@@ -157,23 +157,28 @@ class SdControlNet(Generator, Trainable):
         self.pairs = FramePairs(faces, self.sources, self.unstyled)
 
     def batch(self, faces: FaceSet, size: int, rng: torch.Generator) -> Batch:
-        return stack([self.readers.lesson(*self.pairs.draw(rng)) for _ in range(size)])
+        batch = stack([self.readers.lesson(*self.pairs.draw(rng)) for _ in range(size)])
+        weights = batch["counted"] + self.feature_weight * batch["features"]
+        return batch | {
+            "weights": weights / weights.mean(),
+            "noise": torch.randn(batch["latents"].shape, generator=rng),
+            "times": draw_times(self.base.noise, size, rng),
+            "chances": torch.rand(2, size, 1, 1, generator=rng).transpose(0, 1),
+        }
 
     def loss(self, batch: Batch, step: int, rng: torch.Generator) -> dict[str, Tensor]:
         """Eq. 6."""
         base, latents = self.base, batch["latents"].float()
         guide = batch["guide"].float() if self.guide else None
-        noise = torch.randn(latents.shape, generator=rng).to(latents)
-        times = draw_times(base.noise, len(latents), rng).to(latents.device)
-        times = denoising.crowded_below(base, times, self.start, self.crowding)
+        noise = batch["noise"]
+        times = denoising.crowded_below(base, batch["times"], self.start, self.crowding)
         if guide is not None:
             noise = denoising.noise_towards(base, noise, latents, guide, self.start)
-        both, style = torch.rand(2, len(latents), 1, 1, generator=rng).to(latents.device)
+        both, style = batch["chances"].unbind(1)
         both = both < self.dropout
         dropped = torch.stack([both, both | (style < self.style_dropout)])
         controls = self._controls(batch["condition"], batch, guide, dropped)
         noisy = base.noise.add_noise(latents, noise, times)
         made = denoising.predict(base, self.controlnet, noisy, times, controls)
         errors = (made - noise_target(base.noise, latents, noise, times)).square()
-        weights = batch["counted"] + self.feature_weight * batch["features"]
-        return {"noise": (errors * weights).mean() / weights.mean()}
+        return {"noise": (errors * batch["weights"]).mean()}

@@ -26,7 +26,14 @@ from sys_plugins.generators.styleverse.critic import CRITIC_LAYERS, Critic
 from sys_plugins.generators.styleverse.decoder import Decoder, FeatureInput, Modulation, StyleInput
 from sys_plugins.networks.colours import colour_loss
 from sys_plugins.networks.moments import moment_loss, moments
-from sys_plugins.networks.pairs import Crop, LossWeight, SelfPairs, draw_pairs, reconstruction_loss
+from sys_plugins.networks.pairs import (
+    Crop,
+    LossWeight,
+    SelfPairs,
+    draw_pairs,
+    reconstruction_loss,
+    share_pairs,
+)
 from sys_plugins.networks.pixels import pad_to_multiple
 from sys_plugins.networks.vgg import MOMENT_LAYERS, Backbone, Vgg, channels, vgg_weights
 
@@ -144,7 +151,12 @@ class Styleverse(Generator, Trainable):
             self.domain_texts = self.psu_text.text([d.replace("_", " ") for d in faces.domains])
 
     def batch(self, faces: FaceSet, size: int, rng: torch.Generator) -> Batch:
-        return draw_pairs(faces, size, rng, crop=self.crop, self_pairs=self.self_pairs)
+        pairs = draw_pairs(faces, size, rng, crop=self.crop, self_pairs=self.self_pairs)
+        seeds = torch.randint(1 << 62, (size + 1,), generator=rng)
+        return pairs | {"noise_seed": seeds[1:], "context_seed": seeds[0]}
+
+    def share(self, batch: Batch, index: int, count: int) -> Batch:
+        return share_pairs(batch, index, count)
 
     def loss(self, batch: Batch, step: int, rng: torch.Generator) -> dict[str, Tensor]:
         pictures, source, reference = batch["pictures"], batch["source"], batch["reference"]
@@ -154,12 +166,13 @@ class Styleverse(Generator, Trainable):
         layers = {*MOMENT_LAYERS, *CONTEXT_LAYERS}
         real = self.vgg(pictures, {*layers, self.content_layer})
         content = {"images": pictures[source], "content": real[self.content_layer][source]}
-        outputs = self._decode(content, self.encode_reference(batch["whole"]), [rng] * len(source))
+        rngs = [torch.Generator().manual_seed(seed) for seed in batch["noise_seed"].tolist()]
+        outputs = self._decode(content, self.encode_reference(batch["whole"]), rngs)
         terms = {"rec": reconstruction_loss(outputs, pictures[source], source == reference)}
         if copying:
             return {"rec": self.weights["rec"] * terms["rec"]}
 
-        made = self.vgg(outputs, layers)
+        made, rng = self.vgg(outputs, layers), rng.manual_seed(int(batch["context_seed"]))
         for term, target in (("scx", reference), ("ccx", source)):
             if self.weights[term]:
                 terms[term] = self._context(made, real, target, rng)

@@ -106,6 +106,12 @@ class Warp(Animator):
     def encode_expression(self, name: str, amount: float) -> Code:
         return _batched({key: amount * x for key, x in PRESETS[name].code().items()})
 
+    def mix_expressions(self, amounts: Mapping[str, float]) -> Code:
+        code = super().mix_expressions(amounts)
+        # What the portrait shows already is taken away once, not once for each expression.
+        most = torch.tensor(float(max(amounts.values()))).clamp_max(1)
+        return code | {key: code[key].minimum(most) for key in ("undone", "amount")}
+
     def generate(self, source: Code, reference: Code, rngs: Sequence[torch.Generator]) -> Tensor:
         frames = [
             _draw(_sample(source, index), _sample(reference, index), self.strength, self.only)

@@ -134,6 +134,15 @@ class FaceMesh(FaceTracker, Trainable):
         shapes = {"shapes": self.shapes[some], "expressions": self.expressions[some]}
         return Draw(self.course, self.recolour, rng).batch(size) | shapes
 
+    def share(self, batch: Batch, index: int, count: int) -> Batch:
+        def own(rows: Tensor) -> Tensor:
+            return rows.tensor_split(parts := min(count, len(rows)))[index % parts]
+
+        faces, empty = batch["crops"].tensor_split([len(batch["landmarks"])])
+        return {k: own(x) for k, x in batch.items()} | {
+            "crops": torch.cat([own(faces), own(empty)])
+        }
+
     def loss(self, batch: Batch, step: int, rng: torch.Generator) -> dict[str, Tensor]:
         wanted, exact = batch["landmarks"], batch["exact"]
         made, coarse, logits = self._run(self.mesh, batch["crops"])

@@ -1,0 +1,1 @@
+"""The Python API. `sys_core` itself offers its names."""
