@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Most tests are too small to share among cores, so each core takes its own files.
+PYTEST := pytest -n auto --maxprocesses 4 --dist loadfile
 EXTRAS := arcface,clip,insightface,mediapipe,slurm,studio,tensorboard,dev
 
 .PHONY: run test lint install reference test-lowest
@@ -8,7 +10,7 @@ run: install
 	$(BIN)/sys-run ablation.yaml
 
 test: install
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/$(PYTEST)
 
 lint: install
 	$(BIN)/ruff check .
@@ -23,7 +25,7 @@ test-lowest:
 	$(PYTHON) -m venv .venv-lowest
 	.venv-lowest/bin/pip install uv
 	.venv-lowest/bin/uv pip install -p .venv-lowest --resolution lowest-direct -e ".[$(EXTRAS)]"
-	.venv-lowest/bin/pytest
+	OMP_NUM_THREADS=1 .venv-lowest/bin/$(PYTEST)
 
 install: .venv/installed
 

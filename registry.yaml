@@ -203,7 +203,7 @@
   target: sys_plugins.encoders.inception:Inception
   summary: Inception-v3's pooled features, for FID and KID.
   weights: timm/inception_v3.tv_in1k; or the standard FID weights, or ArtFID's
-  terms: BSD-3-Clause; for the others see the publisher
+  terms: Apache-2.0; for the others see the publisher
 
 - kind: metric
   name: fid

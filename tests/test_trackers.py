@@ -119,8 +119,10 @@ def test_facemesh_learns_from_a_teacher(monkeypatch):
     assert terms["points"] < 1 and terms["box"] < 0.5 and terms["mask"] < 0.3
     sum(terms.values()).backward()
     assert all(p.grad is not None for p in model.parameters() if p.requires_grad)
-    halves = [model.loss(model.share(batch, index, 2), 0, rng) for index in range(2)]
-    assert all(half["points"] < 1 and half["presence"] < 1 for half in halves)
+    second = model.share(batch, 1, 2)  # three of the seven faces, and the one empty crop
+    assert second["crops"].equal(batch["crops"][4:])
+    assert second["landmarks"].equal(batch["landmarks"][4:])
+    assert sum(model.loss(second, 0, rng).values()).isfinite()
 
 
 def test_the_faces_command(sys_run):

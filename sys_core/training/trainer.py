@@ -49,7 +49,7 @@ def _accelerator(runtime: Runtime, logs: Path | None) -> Accelerator:
     # Accelerate's state is global, and would refuse a second precision in one process.
     AcceleratorState._reset_state(reset_partial_state=team.size() == 1)
     # A stage may leave layers out, such as a critic in the first steps.
-    spread = DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)
+    spread = DistributedDataParallelKwargs(find_unused_parameters=True)
     return Accelerator(
         cpu=runtime.device == "cpu",
         mixed_precision="no" if runtime.precision == "fp32" else runtime.precision,

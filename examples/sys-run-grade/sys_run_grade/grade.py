@@ -84,5 +84,5 @@ class Grade(Generator, Trainable):
             (pixels_of(images) @ batch["directions"]).sort(1).values
             for images in (looked_up(table, sources), references)
         )
-        bends = sum(table.diff(2, axis).square().mean() for axis in (2, 3, 4))
+        bends = torch.stack([table.diff(2, axis).square().mean() for axis in (2, 3, 4)]).sum()
         return {"colours": (made - wanted).abs().mean(), "bends": self.smoothness * bends}
