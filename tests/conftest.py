@@ -2,6 +2,7 @@ import contextlib
 import json
 import os
 import re
+import signal
 import socket
 import warnings
 from dataclasses import dataclass
@@ -26,6 +27,8 @@ from sys_core.resolve import resolve
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
 
+# A shell that starts the tests in the background makes them, and their children, deaf to Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 

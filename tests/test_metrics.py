@@ -67,8 +67,14 @@ def test_lpips_gives_the_calibration_values(build, shared):
         assert float(value) == pytest.approx(expected, abs=examples["absolute_tolerance"])
 
 
+@pytest.fixture
+def old_files_trusted(monkeypatch):
+    """The authors' package cannot read its own heads under a new torch."""
+    monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_lpips_agrees_with_the_authors_package(build, faces):
+def test_lpips_agrees_with_the_authors_package(build, faces, old_files_trusted):
     theirs = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False).requires_grad_(False)
     with safe_open(vgg_weights("vgg16").path(), "pt") as file:
         for name, parameter in theirs.net.named_parameters():
@@ -112,7 +118,9 @@ def test_niqe_rises_with_noise_and_blur_and_needs_two_blocks(build, faces):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_lpips_on_alexnet_agrees_with_the_authors_package(build, faces, monkeypatch):
+def test_lpips_on_alexnet_agrees_with_the_authors_package(
+    build, faces, monkeypatch, old_files_trusted
+):
     network = torchvision.models.AlexNet(num_classes=1000)
     torch.save(network.state_dict(), "alexnet-owt-7be5be79.pth")
     monkeypatch.setattr(torchvision.models, "alexnet", lambda **_: network)

@@ -12,6 +12,7 @@ from torchvision.models import Inception3
 
 from sys_core import Style, StyleEncoder, UserError, Weights
 from sys_core.faces import resize
+from sys_plugins.networks.torch_files import read_torch_file
 
 WEIGHTS = {
     "torchvision": Weights("model.safetensors", "timm/inception_v3.tv_in1k"),
@@ -46,11 +47,7 @@ class Inception(StyleEncoder):
             self.network = Inception3(aux_logits=False, init_weights=False)
         self.network.fc = nn.Identity()
         path = WEIGHTS[trained].path()
-        state = (
-            load_file(path)
-            if trained == "torchvision"
-            else torch.load(path, "cpu", weights_only=True)
-        )
+        state = load_file(path) if trained == "torchvision" else read_torch_file(path)
         # A file from before torch counted batches lacks those counts, which inference never reads.
         if lacking := self.network.load_state_dict(dict(state), False, assign=True).missing_keys:
             raise UserError(f"{path} is not an Inception-v3: it lacks {lacking[0]}.")

@@ -13,6 +13,7 @@ from sys_core.faces import STANDARD_POINTS, Points, recrop, resize
 from sys_plugins.networks.domain_classifier import DomainClassifier
 from sys_plugins.networks.lightcnn import EMBEDDING, INPUT_SIZE, PUBLISHED_WIDTH, Layers, lightcnn
 from sys_plugins.networks.pixels import grey
+from sys_plugins.networks.torch_files import read_torch_file
 
 # The published crop has the eyes at y = 40 and the mouth 48 px lower.
 _SCALE = 48 / (STANDARD_POINTS[3][1] - STANDARD_POINTS[0][1])
@@ -27,7 +28,8 @@ def _published(file: str) -> Weights:
 
 
 def _load_published(network: nn.Module, file: str) -> None:
-    state = torch.load(_published(file).path(), "cpu", weights_only=True)["state_dict"]
+    state = read_torch_file(_published(file).path())
+    state = state.get("state_dict", state)
     state = {key.removeprefix("module."): value for key, value in state.items()}
     try:
         network.load_state_dict({k: v for k, v in state.items() if not k.startswith("fc2.")})

@@ -5,6 +5,7 @@ The package's own module would run a source through VGG again for every pair tha
 
 from collections.abc import Mapping, Sequence
 from importlib.metadata import distribution
+from pathlib import Path
 from typing import Any, Literal
 
 import torch
@@ -14,6 +15,7 @@ from torch.nn import functional
 from sys_core import Code, Metric, Weights
 from sys_core.codes import encode_once
 from sys_plugins.networks.alexnet import ALEXNET, AlexNet
+from sys_plugins.networks.torch_files import read_torch_file
 from sys_plugins.networks.vgg import Vgg, vgg_weights
 
 VGG_LAYERS = ("relu1_2", "relu2_2", "relu3_3", "relu4_3", "relu5_3")
@@ -30,7 +32,7 @@ class Lpips(Metric):
         self.network = Vgg("vgg16", VGG_LAYERS[-1]) if backbone == "vgg" else AlexNet()
         self.label = "VGG-16" if backbone == "vgg" else "AlexNet"
         file = distribution("lpips").locate_file(f"lpips/weights/v0.1/{backbone}.pth")
-        heads = torch.load(str(file), "cpu", weights_only=True)
+        heads = read_torch_file(Path(str(file)))
         for name in HEADS:
             self.register_buffer(name, heads[f"{name}.model.1.weight"].flatten())
 

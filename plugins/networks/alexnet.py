@@ -5,6 +5,7 @@ from torch import Tensor
 
 from sys_core import Borrowed, Weights
 from sys_plugins.networks.pixels import imagenet_normalize
+from sys_plugins.networks.torch_files import read_torch_file
 
 ALEXNET = Weights(
     "alexnet-owt-7be5be79.pth",
@@ -20,7 +21,7 @@ class AlexNet(Borrowed):
         super().__init__()
         with torch.device("meta"):
             network = models.AlexNet()
-        network.load_state_dict(torch.load(ALEXNET.path(), "cpu", weights_only=True), assign=True)
+        network.load_state_dict(read_torch_file(ALEXNET.path()), assign=True)
         self.layers = network.features[:-1]
 
     def forward(self, images: Tensor) -> list[Tensor]:

@@ -13,6 +13,7 @@ from sys_core.training.sampling import draw, draw_balanced
 from sys_run_grade.palette import pixels_of
 
 DIRECTIONS = 16
+LEAST_SLOPE = 0.3
 
 
 def looked_up(table: Tensor, images: Tensor) -> Tensor:
@@ -22,9 +23,10 @@ def looked_up(table: Tensor, images: Tensor) -> Tensor:
 
 
 def regraded(images: Tensor, rng: torch.Generator) -> Tensor:
-    """Another exposure, tint and saturation, so that a few pictures teach many looks."""
-    gamma, saturation, *tint = torch.rand(5, len(images), 1, 1, 1, generator=rng)
-    images = images.mean(1, keepdim=True).lerp(images, (2 * saturation - 0.3).clamp(0, 1.4))
+    """Another exposure, contrast, tint and saturation, so that a few pictures teach many looks."""
+    gamma, contrast, saturation, *tint = torch.rand(6, len(images), 1, 1, 1, generator=rng)
+    images = images.mean(1, keepdim=True).lerp(images, (3 * saturation - 0.5).relu())
+    images = images.mean((1, 2, 3), keepdim=True).lerp(images, 0.8 + contrast)
     return images.clamp(0, 1) ** (1.6 * gamma + 0.5 * torch.cat(tint, 1) - 1.15).exp()
 
 
@@ -85,4 +87,11 @@ class Grade(Generator, Trainable):
             for images in (looked_up(table, sources), references)
         )
         bends = torch.stack([table.diff(2, axis).square().mean() for axis in (2, 3, 4)]).sum()
-        return {"colours": (made - wanted).abs().mean(), "bends": self.smoothness * bends}
+        # Matching alone would as soon turn black into grey as a dark grey into black.
+        greys = table.diagonal(0, 2, 3).diagonal(0, 2, 3).mean(1)
+        slopes = 1 + greys.diff(dim=1) * (self.nodes - 1)
+        return {
+            "colours": (made - wanted).abs().mean(),
+            "bends": self.smoothness * bends,
+            "order": (LEAST_SLOPE - slopes).relu().mean(),
+        }
