@@ -42,10 +42,11 @@ class Portrait:
     def bytes(self) -> int:
         return self.image.nbytes + sum(x.nbytes for *_, code in self.heads for x in code.values())
 
-    def moved(self, motion: Code) -> Tensor:
-        canvas = self.image.clone()
+    def moved(self, motion: Code, pixels: Tensor | None = None) -> Tensor:
+        """`pixels` take the place of the picture's own."""
+        canvas = (self.image if pixels is None else pixels).clone()
         for index, (rows, columns, code) in enumerate(self.heads):
-            if index:  # an earlier head may reach into this window
+            if index or pixels is not None:  # an earlier head may reach into this window
                 code = code | {"images": as_float(canvas[None, :, rows, columns])}
             rng = torch.Generator().manual_seed(self.seed)
             canvas[:, rows, columns] = as_bytes(self.animator.generate(code, motion, [rng])[0])

@@ -18,11 +18,11 @@ from sys_core.data import FaceSet, pictures_in
 from sys_core.errors import UserError
 from sys_core.hashing import digest, file_digest
 from sys_core.outputs import PICTURE_OUTPUTS, claim_file, file_names
-from sys_core.pictures import open_picture
+from sys_core.pictures import is_whole, open_picture
 from sys_core.progress import progress
 from sys_core.settings import Machine
 from sys_core.spec import Spec
-from sys_core.storage import write_text
+from sys_core.storage import read_json, write_text
 
 FORMAT = 1
 RECORDS = ".augmented"
@@ -99,8 +99,9 @@ class Augmentation:
         return self.out / RECORDS / f"{digest(order.subject, order.frame.stem)}.json"
 
     def _record(self, order: Order) -> dict[str, Any]:
-        path = self._record_path(order)
-        return dict(json.loads(path.read_bytes())["styles"]) if path.exists() else {}
+        """Without damaged entries, whose pictures are then made again."""
+        styles = read_json(self._record_path(order)).get("styles", {})
+        return {name: entry for name, entry in styles.items() if {"key", "kept"} <= entry.keys()}
 
     def _key(self, order: Order, style: str) -> str:
         pictures = (order.frame, self.augmenter.styles[style])
@@ -109,12 +110,12 @@ class Augmentation:
     def waiting(self) -> list[Order]:
         waiting = []
         for order in self.orders:
-            record, has_twin = self._record(order), self._unstyled(order).exists()
+            record, has_twin = self._record(order), is_whole(self._unstyled(order))
             styles = [
                 style
                 for style in order.styles
                 if record.get(style, {}).get("key") != self._key(order, style)
-                or (record[style]["kept"] and not self._styled(order, style).exists())
+                or (record[style]["kept"] and not is_whole(self._styled(order, style)))
                 or not has_twin
             ]
             waiting += [order._replace(styles=styles)] * bool(styles)

@@ -3,20 +3,20 @@
 import copy
 import itertools
 import math
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import yaml
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
-
 from sys_core.errors import UserError, about, suggest
+from sys_core.references import escaped, filled_in
 from sys_core.settings import HUB_PREFIX, LAYER_KEYS
+from sys_core.yaml_text import MOST_BYTES, read_yaml
 
 FORMAT = 1
-MOST_ROWS = 1000
+MOST_POINTS, MOST_ROWS = 1000, 10_000
 PATH_KEYS = (
     "precomputed",
     "data.root",
@@ -26,6 +26,8 @@ PATH_KEYS = (
     "data.augment.styles",
     "train.augment.styles",
 )
+NAME_KEYS = ("data.sources", "data.targets", "scale", "extends")
+ROW_KEYS = ("train.", "data.", "precomputed")
 INIT_WORDS = ("shipped", "scratch")
 
 Tree = dict[str, Any]
@@ -72,11 +74,10 @@ def parse_overrides(arguments: Sequence[str]) -> list[tuple[str, Any]]:
         if not (key and equals):
             raise UserError(f"{argument} is not an override. Write it as key=value.")
         value: Any = text
-        if not _is_path(key) or text == "null":
-            try:
-                value = _plain(OmegaConf.from_dotlist([f"value={text}"]))["value"]
-            except (yaml.YAMLError, OmegaConfBaseException) as error:
-                raise UserError(f"The value in {argument} is not valid YAML.") from error
+        is_file = any(mark in text for mark in ("/", os.sep)) and os.path.exists(text)  # noqa: PTH110
+        if text == "null" or not (_is_path(key) or is_file):
+            with about(f"The value in {argument}"):
+                value = read_yaml(text, partial(_is_name, key))
         overrides.append((key, from_here(key, value)))
     return overrides
 
@@ -86,8 +87,13 @@ def from_here(key: str, value: Any) -> Any:
     if isinstance(value, Mapping):
         return {name: from_here(f"{key}.{name}", inner) for name, inner in value.items()}
     if _is_path(key) and _names_a_place(value):
-        return str(Path(str(value)).expanduser().absolute()).replace("${", "\\${")
+        return escaped(str(_home(value).absolute()))
     return value
+
+
+def _home(name: object) -> Path:
+    # pathlib's own raises for a name such as ~draft, which is no user's.
+    return Path(os.path.expanduser(str(name)))  # noqa: PTH111
 
 
 def _names_a_place(value: Any) -> bool:
@@ -95,21 +101,28 @@ def _names_a_place(value: Any) -> bool:
     return is_text and value not in INIT_WORDS and not str(value).startswith(HUB_PREFIX)
 
 
+def _within_a_row(key: str) -> str:
+    if key.startswith(("variants.", "scales.")):  # a variant's own name may have dots
+        return next((f"{x}{key.partition(f'.{x}')[2]}" for x in ROW_KEYS if f".{x}" in key), "")
+    return key
+
+
 def _is_path(key: str) -> bool:
-    if key.startswith("variants."):
-        key = key.split(".", 2)[-1]
-    return key in PATH_KEYS or key.startswith("train.extra.")
+    return (key := _within_a_row(key)) in PATH_KEYS or key.startswith("train.extra.")
 
 
-def _plain(config: Any, resolve: bool = False) -> Any:
-    return OmegaConf.to_container(config, resolve=resolve)
+def _is_name(first: str, rest: Sequence[str]) -> bool:
+    """Whether the value there is a name, though it may look like a number or a flag."""
+    key = ".".join(filter(None, [first, *rest])).removeprefix("sweep.")
+    return _is_path(key) or _within_a_row(key) in NAME_KEYS
 
 
 def _read(file: Path) -> Tree:
     try:
-        tree = _plain(OmegaConf.load(file))
-    except (OSError, UnicodeError, yaml.YAMLError, OmegaConfBaseException) as error:
-        raise UserError(f"The file cannot be read: {error}") from error
+        with file.open("rb") as stream:
+            tree = read_yaml(stream.read(MOST_BYTES + 1), partial(_is_name, "")) or {}
+    except OSError as error:
+        raise UserError(f"The file cannot be read: {error.strerror}.") from error
     if not isinstance(tree, dict):
         raise UserError("The file must hold keys and values, such as `task: stylize`.")
     if tree.get("format", FORMAT) != FORMAT:
@@ -121,7 +134,7 @@ def _listed(names: Any) -> list[str]:
     return list(map(str, names if isinstance(names, list) else [names] * (names is not None)))
 
 
-def _extended(file: Path, children: Sequence[str] = ()) -> list[Tree]:
+def _extended(file: Path, seen: set[str], children: Sequence[str] = ()) -> list[Tree]:
     """The files that it `extends`, then itself. They share a folder, and so relative paths."""
     trees, tree = [], _read(file)
     for name in _listed(tree.get("extends")):
@@ -130,8 +143,10 @@ def _extended(file: Path, children: Sequence[str] = ()) -> list[Tree]:
         if Path(name).name != name or not file.with_name(name).is_file():
             nearby = [path.name for path in file.parent.glob("*.y*ml")]
             raise UserError(f"extends: {name} is no file in this folder. {suggest(name, nearby)}")
-        with about(name):
-            trees += _extended(file.with_name(name), [*children, file.name])
+        if name not in seen:
+            seen.add(name)
+            with about(name):
+                trees += _extended(file.with_name(name), seen, [*children, file.name])
     return [*trees, tree]
 
 
@@ -153,7 +168,7 @@ def read_rows(
 ) -> list[RowConfig]:
     """Precedence rises from the file to its scale, overrides, the variant and the sweep."""
     if isinstance(experiment, Path):
-        trees, folder = _extended(experiment), experiment.parent
+        trees, folder = _extended(experiment, set()), experiment.parent
     else:
         trees, folder = [experiment or {}], Path()
         if "extends" in trees[0]:
@@ -177,7 +192,9 @@ def read_rows(
 
     rows = []
     variants = layers["variants"] or {"": {}}
-    for (variant, changes), point in itertools.product(variants.items(), _grid(layers["sweep"])):
+    if (count := len(variants) * len(points := _grid(layers["sweep"]))) > MOST_ROWS:
+        raise UserError(f"The variants and the sweep make {count} rows; the limit is {MOST_ROWS}.")
+    for (variant, changes), point in itertools.product(variants.items(), points):
         if not isinstance(changes, Mapping | None):
             raise UserError(f"variants.{variant} must be a mapping, such as {{model: NAME}}.")
         row = merge(merge(base, changes or {}), point)
@@ -185,7 +202,8 @@ def read_rows(
             raise UserError(f"vars.{unused} is unknown. {suggest(unused, declared)}")
         name = ", ".join(filter(None, [variant, *(f"{k}={_word(v)}" for k, v in point.items())]))
         lost = [key for key in settings if not _keeps(_at(row, key), _at(base, key))]
-        row = _finish(row, folder)
+        with about(name and f"row {name}"):
+            row = _finish(row, folder)
         rows.append(RowConfig(name, row, lost, variant, point))
     if len({row.name for row in rows}) < len(rows):
         raise UserError("Two rows have the same name. Remove the repeated value from the sweep.")
@@ -195,10 +213,6 @@ def read_rows(
 def _named(layer: Any, what: str) -> Tree:
     if not isinstance(layer, Mapping | None):
         raise UserError(f"{what} must be a mapping.")
-    if any(isinstance(key, bool) for key in layer or ()):
-        raise UserError(
-            f"{what}: YAML reads a name like no, off or yes as a flag. Put it in quotes."
-        )
     return {str(key): value for key, value in (layer or {}).items()}
 
 
@@ -207,16 +221,18 @@ def _override_layer(layer: Tree, name: str, key: str, value: Any) -> Tree:
         return _named(value, name)
     if name == "sweep":
         return layer | {key: value}
-    variant, dot, rest = key.partition(".")
-    return layer | {variant: {**(layer.get(variant) or {}), rest: value} if dot else value}
+    known = (name for name in layer if f"{key}.".startswith(f"{name}."))
+    variant = max(known, key=len, default=key.partition(".")[0])
+    rest = key[len(variant) + 1 :]
+    return layer | {variant: {**(layer.get(variant) or {}), rest: value} if rest else value}
 
 
 def _grid(sweep: Tree) -> list[Tree]:
     for key, values in sweep.items():
         if not (isinstance(values, list) and values):
             raise UserError(f"sweep.{key} must be a list of values, such as [0.5, 0.8].")
-    if (count := math.prod(map(len, sweep.values()))) > MOST_ROWS:
-        raise UserError(f"The sweep has {count} points; the limit is {MOST_ROWS}.")
+    if (count := math.prod(map(len, sweep.values()))) > MOST_POINTS:
+        raise UserError(f"The sweep has {count} points; the limit is {MOST_POINTS}.")
     return [dict(zip(sweep, point, strict=True)) for point in itertools.product(*sweep.values())]
 
 
@@ -241,12 +257,9 @@ def _keeps(final: Any, asked: Any) -> bool:
 
 def _finish(row: Tree, folder: Path) -> Tree:
     """Fills in ${references}, and anchors the file's relative paths to the file."""
-    try:
-        row = _plain(OmegaConf.create(row), resolve=True)
-    except OmegaConfBaseException as error:
-        raise UserError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
+    row = filled_in(row, folder)
     extra = _at(row, "train.extra")
     for key in [*PATH_KEYS, *(f"train.extra.{name}" for name in _expanded(extra))]:
         if _names_a_place(value := _at(row, key)):
-            row = merge(row, {key: str((folder / Path(str(value)).expanduser()).absolute())})
+            row = merge(row, {key: str((folder / _home(value)).absolute())})
     return row

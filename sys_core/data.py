@@ -2,12 +2,16 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from sys_core.errors import UserError
 from sys_core.hashing import digest, file_digest
 
-PICTURE_SUFFIXES = {".avif", ".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+PICTURE_SUFFIXES = {
+    ".avif", ".bmp", ".heic", ".heif", ".hif", ".jfif", ".jpe", ".jpeg", ".jpg", ".png", ".tif",
+    ".tiff", ".webp",
+}  # fmt: skip
 VIDEO_SUFFIXES = {
     ".3g2", ".3gp", ".avi", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg",
     ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv",
@@ -34,11 +38,14 @@ def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
     """Those directly in a folder, by name, without hidden ones."""
     if not folder.is_dir():
         raise UserError(f"The folder {folder} does not exist. Create it, or correct the path.")
-    return sorted(
-        path
-        for path in folder.iterdir()
-        if path.suffix.lower() in suffixes and not path.name.startswith(".")
-    )
+    named = (x for x in folder.iterdir() if x.suffix.lower() in suffixes and x.name[0] != ".")
+    return sorted(filter(_is_file, named))
+
+
+def _is_file(path: Path) -> bool:
+    if not path.exists():
+        raise UserError(f"{path} is a link to a file that is not there.")
+    return path.is_file()
 
 
 @dataclass(frozen=True)
@@ -62,7 +69,7 @@ class FaceSet:
             raise UserError(f"The folder {root} has no domains. {layout}")
         return cls({name: paths for name, paths in found.items() if paths}, size)
 
-    @property
+    @cached_property
     def paths(self) -> list[Path]:
         return [path for paths in self.domains.values() for path in paths]
 

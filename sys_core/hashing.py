@@ -18,8 +18,13 @@ def seed_for(*values: object) -> int:
 
 def file_digest(path: Path) -> str:
     """The SHA-256 of a file's contents, read again only once the file has changed."""
+    return _read_digest(path, *stamp(path))
+
+
+def stamp(path: Path) -> tuple[int, int, int]:
+    """Changes whenever the file does."""
     status = path.stat()
-    return _read_digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 @functools.lru_cache(maxsize=1 << 17)

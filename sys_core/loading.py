@@ -31,14 +31,15 @@ def load_class(target: str, folder: Path) -> Any:
     if module not in sys.modules:
         importlib.invalidate_caches()
     cls = pkgutil.resolve_name(target)
-    if module not in _imported:
+    if module not in _imported and module in sys.modules:
         _imported[module] = {file: file_digest(file) for file in files_behind(module)}
     return cls
 
 
 def token_of(cls: type) -> str | None:
     """For a class with no file: a name that its next definition will not have."""
-    if getattr(sys.modules.get(cls.__module__), "__file__", None):
+    file = getattr(sys.modules.get(cls.__module__), "__file__", None)
+    if file and Path(file).is_file():
         return None
     return _tokens.setdefault(cls, uuid.uuid4().hex)
 
@@ -63,7 +64,7 @@ def _is_stale(module: str) -> bool:
 def _forget(module: str) -> None:
     files = _imported.pop(module)
     for name, loaded in list(sys.modules.items()):
-        if (file := vars(loaded).get("__file__")) and Path(file) in files:
+        if (file := getattr(loaded, "__dict__", {}).get("__file__")) and Path(file) in files:
             del sys.modules[name]
             _imported.pop(name, None)
     for file in files:

@@ -1,5 +1,6 @@
 """The one reader and writer of pictures."""
 
+import math
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -8,9 +9,12 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from sys_core.errors import UserError
 from sys_core.pictures import open_picture
 from sys_core.provenance import picture_marks
 from sys_core.storage import atomic
+
+LONGEST_SIDES = {".webp": 16_383, ".jpg": 65_500, ".jpeg": 65_500}
 
 
 def as_float(image: Tensor) -> Tensor:
@@ -48,5 +52,8 @@ def read_batch(paths: Iterable[Path], size: int | None) -> Tensor:
 
 
 def write(image: Tensor, path: Path, synthetic: bool = True) -> None:
+    """`image` may have alpha as a fourth channel, if the format can hold it."""
+    if max(image.shape[1:]) > (limit := LONGEST_SIDES.get(path.suffix.lower(), math.inf)):
+        raise UserError(f"{path} cannot have a side over {limit:,} pixels. Write a PNG.")
     with atomic(path) as draft:
         to_pillow(image).save(draft, quality=95, compress_level=1, **picture_marks(synthetic))

@@ -18,7 +18,7 @@ from sys_core.errors import UserError, suggest
 
 LAYER_KEYS = ("format", "extends", "scale", "scales", "variants", "sweep")
 MODEL_KINDS = ("generator", "style_transfer")
-MOST_SEEDS = 100
+MOST_SEEDS, MOST_CHECKS, LARGEST_SIZE, LARGEST_BATCH = 100, 10_000, 4096, 65_536
 HUB_PREFIX = "hf://"
 
 
@@ -58,7 +58,7 @@ class Schedule(Section):
 
     steps: PositiveInt = 1000
     minutes: PositiveFloat | None = None
-    batch: PositiveInt | None = None
+    batch: int | None = Field(default=None, gt=0, le=LARGEST_BATCH)
     learning_rate: PositiveFloat | None = None
     warmup: NonNegativeInt = 20
     decay_after: PositiveInt = 1000
@@ -94,7 +94,7 @@ class Train(Schedule):
 class Data(Section):
     root: str | None = None
     real: str | None = None
-    size: int = Field(default=256, ge=64, multiple_of=16)
+    size: int = Field(default=256, ge=64, le=LARGEST_SIZE, multiple_of=16)
     sources: list[str] | None = None
     targets: list[str] | None = None
     limit: PositiveInt | None = None
@@ -130,7 +130,7 @@ class Settings(Machine):
     @classmethod
     def _distinct(cls, seeds: Any) -> Any:
         if isinstance(seeds, list) and all(type(seed) is int for seed in seeds):
-            if 0 < len(set(seeds)) == len(seeds):
+            if 0 < len(set(seeds)) == len(seeds) <= MOST_SEEDS:
                 return seeds
         elif type(seeds) is int and 0 < seeds <= MOST_SEEDS:
             return seeds

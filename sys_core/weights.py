@@ -1,11 +1,18 @@
 """The one resolver of weight files: a path, the user's folder, or the publisher."""
 
+import functools
+import hashlib
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from sys_core.errors import UserError
-from sys_core.hashing import file_digest
+from sys_core.hashing import digest, file_digest, stamp
+from sys_core.seals import is_sound
+from sys_core.storage import cached_step
+
+HASH = re.compile(r"[0-9a-f]{64}|[0-9a-f]{40}")
 
 
 @dataclass(frozen=True)
@@ -41,15 +48,20 @@ class Weights:
         return Path(cached) if isinstance(cached, str) else None
 
     def path(self) -> Path:
-        return self.find() or self._download()
+        """A file that is whole. A damaged download is fetched again."""
+        if (path := self.find()) and _is_whole(path, *stamp(path)):
+            return path
+        if path and not _hub_name(path):
+            raise UserError(f"The weights {path} are cut short or damaged. Get the file again.")
+        path = self._download(again=bool(path))
+        if not _is_whole(path, *stamp(path)):
+            raise UserError(f"The download of {self.name} came damaged. Try again.")
+        return path
 
     def digest(self) -> str:
-        path = self.path()
-        # The Hub's cache names each blob by its hash, which spares reading half a gigabyte.
-        blob = path.resolve()
-        return blob.name if self.repository and blob.parent.name == "blobs" else file_digest(path)
+        return _hub_name(path := self.path()) or file_digest(path)
 
-    def _download(self) -> Path:
+    def _download(self, again: bool) -> Path:
         remedy = f"save it as {self.name} in the folder that SYS_RUN_WEIGHTS names"
         if not self.repository:
             raise UserError(
@@ -58,19 +70,42 @@ class Weights:
             )
         from huggingface_hub import hf_hub_download
 
+        state = "damaged" if again else "missing"
         try:
-            return Path(hf_hub_download(self.repository, self.file))
+            return Path(hf_hub_download(self.repository, self.file, force_download=again))
         except Exception as error:
             raise UserError(
-                f"The weights {self.name} are missing and the download failed "
+                f"The weights {self.name} are {state} and the download failed "
                 f"({type(error).__name__}). Get the file from "
                 f"https://huggingface.co/{self.repository} and {remedy}."
             ) from error
 
 
+def _hub_name(path: Path) -> str | None:
+    """The Hub's cache names each file by its hash, which spares reading half a gigabyte."""
+    blob = path.resolve()
+    return blob.name if "blobs" in blob.parts[-3:] and HASH.fullmatch(blob.name) else None
+
+
+@functools.cache
+def _is_whole(path: Path, *changed: int) -> bool:
+    if not (name := _hub_name(path)):
+        return path.suffix != ".safetensors" or is_sound(path)
+
+    def has_its_hash() -> bool:
+        if len(name) == 64:
+            return file_digest(path) == name
+        data = path.read_bytes()  # a small file, which git itself holds
+        return hashlib.sha1(b"blob %d\0%b" % (len(data), data)).hexdigest() == name
+
+    return bool(cached_step("weights", digest(name, changed), has_its_hash))
+
+
 def fetch_model(repository: str, main: str, missing: str) -> Path:
     """The checkpoint `main` of a repository, with its parts beside it; downloaded once."""
     if path := Weights(main, repository).find():
+        for part in path.parent.glob(f"*{path.suffix}"):
+            Weights(part.name, repository).path()
         return path
     from huggingface_hub import hf_hub_download, snapshot_download
 

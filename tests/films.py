@@ -8,9 +8,20 @@ import numpy as np
 from PIL import Image
 
 
-def film(path, pictures, times=None, *, rotation=0, sound=None, rate=25, tags=None, primaries=2):
+def film(
+    path,
+    pictures,
+    times=None,
+    *,
+    rotation=0,
+    sound=None,
+    rate=25,
+    tags=None,
+    primaries=2,
+    options=None,
+):
     """`times` are in milliseconds; `sound` is a codec for one second of a 440 Hz tone."""
-    with av.open(str(path), "w") as file:
+    with av.open(str(path), "w", options=options) as file:
         file.metadata.update(tags or {})
         video = file.add_stream("libx264", rate, {"crf": "10", "preset": "ultrafast"})
         video.cctx.width, video.cctx.height = pictures[0].size

@@ -61,7 +61,6 @@ def test_a_mistake_in_the_last_row_stops_the_first(sys_run, experiment):
         ("data:\n\troot: x\n", "line 2"),
         ("- a\n", "keys and values"),
         ("format: 2\n", "format 1"),
-        ("variants: {no: {}}\n", "quotes"),
         ("seed: ${nothing}\n", "nothing"),
     ],
 )

@@ -171,3 +171,64 @@ def test_a_tossed_head_is_no_cut(tracker, shared):
     follower = Follower(tracker)
     assert all(seen.face for seen in follower(Clip(shared / "data/videos/styletalk_06/00.mp4")))
     assert follower.cuts == []
+
+
+COLOURS = np.array([[40, 200, 60], [200, 140, 110], [0, 0, 0], [255, 255, 255]])
+
+
+@pytest.mark.parametrize(
+    ("size", "layout", "matrix", "full", "tagged"),
+    [
+        (64, "yuv420p", "itu709", False, True),
+        (64, "yuv420p", "itu709", True, True),
+        (64, "yuv420p10le", "itu709", False, True),
+        (64, "yuv420p", "itu601", False, False),
+        (1280, "yuv420p", "itu709", False, False),
+    ],
+)
+def test_colours_are_those_that_the_standards_equations_give(
+    sys_run, size, layout, matrix, full, tagged
+):
+    red, blue = {"itu709": (0.2126, 0.0722), "itu601": (0.299, 0.114)}[matrix]
+    luma = COLOURS / 255 @ [red, 1 - red - blue, blue]
+    u, v = ((COLOURS[:, i] / 255 - luma) / (2 - 2 * k) for i, k in ((2, blue), (0, red)))
+    scale, deep = (255, 255) if full else (219, 224), "10" in layout
+    planes = [16 * (not full) + scale[0] * luma, 128 + scale[1] * u, 128 + scale[1] * v]
+    with av.open("in.mp4", "w") as file:
+        stream = file.add_stream("libx264", 25, {"qp": "0"}, width=size, height=64, pix_fmt=layout)
+        frame = av.VideoFrame(size, 64, layout)
+        if tagged:
+            stream.cctx.colorspace, stream.cctx.color_range = 1, 1 + full
+            frame.colorspace, frame.color_range = 1, 1 + full
+        for plane, values in zip(frame.planes, planes, strict=True):
+            values = (values * (4 if deep else 1)).round().astype("<u2" if deep else "u1")
+            plane.update(values.repeat(plane.buffer_size // values.nbytes))
+        file.mux([*stream.encode(frame), *stream.encode(None)])
+    assert sys_run("stylize", "in.mp4", *UNCHANGED, "-o", "out.mp4").status == 0
+    assert np.abs(pixels(frames_of("out.mp4")[1][0])[8::16, 9] - COLOURS).max() <= 4
+    assert not av.open("out.mp4").streams.audio
+
+
+@pytest.mark.parametrize("name", ["in.mp4", "in.mkv", "in.ts"])
+@pytest.mark.parametrize("harm", ["cut", "hole"])
+def test_a_cut_or_damaged_file_is_used_as_far_as_it_goes(sys_run, name, harm):
+    pictures = [tilted(FACE, degrees) for degrees in range(24)]
+    path = film(
+        name, pictures, sound="aac", options={"movflags": "+faststart"} if "mp4" in name else {}
+    )
+    data = bytearray(path.read_bytes())
+    with av.open(name) as file:
+        starts = [packet.pos for packet in file.demux() if packet.size]
+    for start in starts[len(starts) // 2 :: 9]:
+        data[start : start + 24] = b"\xff" * 24
+    path.write_bytes(data if harm == "hole" else path.read_bytes()[: len(data) * 2 // 3])
+    finished = sys_run("stylize", name, *UNCHANGED, "-o", "out.mp4")
+    assert finished.status == 0, finished.err
+    assert 12 <= len(frames_of("out.mp4")[0]) <= (24 if harm == "hole" else 18)
+    assert harm == "hole" or name != "in.mp4" or "cut short" in finished.err
+
+
+def test_a_codec_that_cannot_be_decoded_is_named(sys_run):
+    path = film("in.mp4", [FACE])
+    path.write_bytes(path.read_bytes().replace(b"avc1", b"zzzz").replace(b"avcC", b"zzzC"))
+    sys_run("faces", path).refused("in.mp4", "cannot be decoded")

@@ -142,6 +142,11 @@ class Interrupted(Tint):
         return super().loss(batch, step, rng)
 
 
+class Doomed(Tint):
+    def loss(self, batch, step, rng):
+        return {"shift": super().loss(batch, step, rng)["shift"] / (step < 5)}
+
+
 class Waiting(Tint):
     """If the file `hold` is there, its sixth step lasts until SIGTERM has come."""
 

@@ -43,7 +43,20 @@ PartitionName=main Nodes=node Default=YES PriorityTier=1
 PartitionName=urgent Nodes=node PriorityTier=2
 EOF
 
-trap 'scancel --me --signal=KILL --full || true; kill $(jobs -p); wait' EXIT
+stop() {
+    set +e
+    # A job's own daemon lingers if the controller goes before it has reported.
+    scancel --me
+    for _ in {1..200}; do
+        [[ $(squeue --noheader 2>/dev/null) ]] || break
+        sleep 0.2
+    done
+    scontrol shutdown
+    sleep 1
+    kill $(jobs -p) 2>/dev/null
+    wait
+}
+trap stop EXIT
 munged --foreground --force --key-file="$folder/munge.key" --socket="$folder/munge.socket" \
     --pid-file="$folder/munged.pid" --seed-file="$folder/munge.seed" 2>"$folder/munged.log" &
 until [[ -S $folder/munge.socket ]]; do

@@ -35,6 +35,13 @@ def _spread() -> Tensor:
     return torch.from_numpy(spline(mean)).float()
 
 
+def _loaded(file: str) -> Any:
+    try:
+        return model_zoo.get_model(file, providers=["CPUExecutionProvider"])
+    except Exception as error:  # onnxruntime's errors share no base
+        raise UserError(f"{file} is no whole ONNX network. Get the pack again.") from error
+
+
 class InsightFace(FaceTracker):
     """Of its 478 points only iBUG's 68 are measured, so it gives no gaze and no expression."""
 
@@ -44,9 +51,7 @@ class InsightFace(FaceTracker):
         super().__init__()
         self.label = f"insightface {pack}"
         files = [str(weights.path()) for weights in self.requires({"pack": pack})]
-        self.detector, self.landmarker = (
-            model_zoo.get_model(file, providers=["CPUExecutionProvider"]) for file in files
-        )
+        self.detector, self.landmarker = map(_loaded, files)
 
     @classmethod
     def requires(cls, options: Mapping[str, Any]) -> Sequence[Weights]:

@@ -15,7 +15,7 @@ from sys_core.commands.editing import Edit
 from sys_core.commands.retarget import Retarget
 from sys_core.commands.stylize import Stylize
 from sys_core.faces.selection import Selection
-from sys_core.outputs import PICTURE_OUTPUTS, claim_file
+from sys_core.outputs import PICTURE_OUTPUTS, claim_file, identity
 from sys_core.stills import Picture
 
 Result: TypeAlias = Picture | Video | Series
@@ -91,7 +91,7 @@ def _applied(edit: Edit, given: Any, out: Place | None, force: bool) -> Result:
             return _made(edit, source)
         if isinstance(source, Path):
             return opened(edit.files(source, as_path(out), force)[0])
-        taken = [path.resolve() for path in edit.also_read]
+        taken = list(map(identity, edit.also_read))
         claim_file(target := as_path(out), edit.suffixes(source), taken, force)
         edit.load()
         edit.write(source, target)
@@ -99,8 +99,8 @@ def _applied(edit: Edit, given: Any, out: Place | None, force: bool) -> Result:
 
 
 def _made(edit: Edit, source: Path | Picture) -> Picture | Video:
-    if (suffix := edit.suffixes(source)[0]) in PICTURE_OUTPUTS:
+    if PICTURE_OUTPUTS[0] in (suffixes := edit.suffixes(source)):
         return edit.picture(Picture.read(source))
     scratch = tempfile.TemporaryDirectory(prefix="sys-run-")
-    edit.video(source, path := Path(scratch.name, f"video{suffix}"))
+    edit.video(source, path := Path(scratch.name, f"video{suffixes[0]}"))
     return Video(path, scratch)

@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 from torch import Tensor
 
 from sys_core.api.shown import Series, Video
 from sys_core.api.values import Place, as_path
 from sys_core.errors import UserError
-from sys_core.media import from_pillow
-from sys_core.pictures import plain
+from sys_core.pictures import layers_of
 from sys_core.stills import Picture
 
 Source: TypeAlias = Place | Image.Image | np.ndarray | Tensor | Picture | Video
@@ -39,7 +38,7 @@ def as_source(value: Any, name: str) -> Path | Picture:
             f"{name.capitalize()} is a {type(value).__name__}. "
             "Give a path, a PIL picture, an array or a tensor."
         )
-    return Picture(from_pillow(plain(ImageOps.exif_transpose(value), name)), name)
+    return Picture.of(layers_of(value, name), name)
 
 
 def as_picture(source: Source, name: str = "the picture") -> Picture:

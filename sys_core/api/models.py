@@ -13,7 +13,7 @@ from sys_core.api.values import Place, as_config, as_path
 from sys_core.building import Builder, read_tensors, stored_codes
 from sys_core.commands import choosing
 from sys_core.commands.retarget import forget_portraits
-from sys_core.errors import UserError, suggest
+from sys_core.errors import UserError, cause_of, suggest
 from sys_core.experiment.plan import check, check_model
 from sys_core.experiment.row import NO_MODEL
 from sys_core.interfaces import Generator, Part, StyleTransfer
@@ -95,17 +95,25 @@ def save(model: Model, to: Place, *, force: bool = False) -> Path | str:
         return folder
     if not (name := checkpoint.REPOSITORY.fullmatch(str(to))):
         raise UserError(f"{to} is no repository. Write it as {HUB_PREFIX}OWNER/NAME.")
+    try:
+        _upload(spec, name["repository"], force)
+    except (OSError, ValueError) as error:  # the Hub's own errors are of these two
+        raise UserError(f"{to} could not be written: {cause_of(error)}") from error
+    return str(to)
+
+
+def _upload(spec: Spec, repository: str, force: bool) -> None:
     from huggingface_hub import HfApi
 
-    hub, repository = HfApi(), name["repository"]
-    hub.create_repo(repository, private=True, exist_ok=True)
+    (hub := HfApi()).create_repo(repository, private=True, exist_ok=True)
+    if not force and not hub.repo_info(repository).private:
+        raise UserError(f"{repository} is public. To publish the model, give force=True.")
     if not force and hub.file_exists(repository, checkpoint.MAIN):
-        raise UserError(f"{to} holds a model already. Choose another, or give force=True.")
+        raise UserError(f"{repository} holds a model already. Choose another, or give force=True.")
     with tempfile.TemporaryDirectory() as scratch:
         checkpoint.export(spec, Path(scratch, checkpoint.MAIN))
         hub.upload_folder(repo_id=repository, folder_path=scratch)
     hub.snapshot_download(repository, allow_patterns="*.safetensors")  # or an older copy would load
-    return str(to)
 
 
 def _trained(model: Model) -> Spec:

@@ -1,5 +1,6 @@
 """The `sys-run` command. Each subcommand imports what it needs, so that help comes at once."""
 
+import io
 import logging
 import sys
 from collections.abc import Callable, Sequence
@@ -22,6 +23,7 @@ usage: sys-run EXPERIMENT.yaml [key=value ...] [--out DIR] [--dry-run] [--jobs N
        sys-run train [EXPERIMENT.yaml] [key=value ...] [--out DIR] [--dry-run]
        sys-run score FOLDER ... [--sources DIR] [--references DIR] [--real DIR] [metrics=[...]]
        sys-run list [NAME] [--json]
+       sys-run cache [--clear]
        sys-run init [FOLDER]
        sys-run new-plugin NAME --kind KIND
        sys-run studio
@@ -107,7 +109,7 @@ def _score(arguments: Sequence[str]) -> int:
     parser.add_argument("--sources", type=Path, help="the inputs or true frames, named as outputs")
     parser.add_argument("--references", type=Path, help="the styles or drivers likewise, or one")
     parser.add_argument("--real", type=Path, help="real pictures, for FID and KID")
-    parser.add_argument("--size", type=int, help="measure central squares of this size")
+    parser.add_argument("--size", type=media.size_of, help="measure central squares of this size")
     parser.add_argument("-o", "--out", type=Path, default=Path("runs/score"), help="(runs/score)")
     parser.add_argument("--force", action="store_true", help="replace files that are not ours")
     options = parser.parse_intermixed_args(arguments)
@@ -127,6 +129,17 @@ def _score(arguments: Sequence[str]) -> int:
     return _show(runner.run(rows, "score", options.out, options.force), options.out)
 
 
+def _cache(arguments: Sequence[str]) -> int:
+    parser = Parser("sys-run cache", description="Says how much is stored, and where.")
+    parser.add_argument("--clear", action="store_true", help="empty the cache; models stay")
+    options = parser.parse_args(arguments)
+
+    from sys_core.commands import cache
+
+    print(cache.clear() if options.clear else cache.sizes())
+    return 0
+
+
 COMMANDS: dict[str, Callable[[Sequence[str]], int]] = {
     "stylize": media.stylize_command,
     "retarget": media.retarget_command,
@@ -136,6 +149,7 @@ COMMANDS: dict[str, Callable[[Sequence[str]], int]] = {
     "train": lambda arguments: _experiment(arguments, measure=False),
     "score": _score,
     "list": list_command,
+    "cache": _cache,
     "init": starting.init_command,
     "new-plugin": starting.new_plugin_command,
     "studio": starting.studio_command,
@@ -148,6 +162,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments in ([], ["-h"], ["--help"]):
         print(OVERVIEW)
         return 0 if arguments else 2
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Arrows and users' names must not end a finished run on a console that lacks them.
+        sys.stdout.reconfigure(errors="backslashreplace")
     log, handler = logging.getLogger("sys_core"), logging.StreamHandler()
     log.addHandler(handler)
     log.setLevel(logging.INFO)

@@ -44,6 +44,14 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def size_of(text: str) -> int:
+    from sys_core.settings import LARGEST_SIZE
+
+    if (size := _count(text)) > LARGEST_SIZE:
+        raise argparse.ArgumentTypeError(f"{text} is over the limit of {LARGEST_SIZE}")
+    return size
+
+
 def _face(text: str) -> int | str:
     return text if text == "all" else _count(text)
 
@@ -144,7 +152,7 @@ def prepare_command(arguments: Sequence[str]) -> int:
     parser = _media_parser(
         "prepare", "Makes an aligned data set.", "a folder of pictures or videos", "tracker"
     )
-    parser.add_argument("--size", type=_count, default=256, help="of the crops, in pixels (256)")
+    parser.add_argument("--size", type=size_of, default=256, help="of the crops, in pixels (256)")
     parser.add_argument(
         "--every", type=_count, default=5, metavar="N", help="keep each Nth frame (5)"
     )
@@ -174,7 +182,7 @@ def augment_command(arguments: Sequence[str]) -> int:
     parser.add_argument("--styles", type=_path, required=True, help="a picture, or a folder")
     parser.add_argument("--frames", type=_count, metavar="N", help="at most N frames a clip")
     parser.add_argument("--per-clip", type=_count, metavar="N", help="only N of the styles a clip")
-    parser.add_argument("--size", type=_count, help="in pixels (that of the first frame)")
+    parser.add_argument("--size", type=size_of, help="in pixels (that of the first frame)")
     parser.add_argument(
         "--shard",
         type=_shard,

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from sys_core.commands.files import claim_outputs, for_each, inputs_of
 from sys_core.data import is_video
-from sys_core.pictures import open_picture
+from sys_core.pictures import is_clip, open_picture
 from sys_core.stills import Picture
 from sys_core.video.reading import Clip
 
@@ -37,14 +37,14 @@ class Edit(ABC):
         if is_video(target):
             self.video(source, target)
         else:
-            self.picture(Picture.read(source)).save(target, force=True)
+            self.picture(Picture.read(source)).write(target)
 
     def files(self, source: Path, out: Path, force: bool = False) -> list[Path]:
         """Returns those written. `out` is a folder if `source` is."""
         inputs = inputs_of(source, self.takes_videos)
         for path in inputs:
             self.suffixes(path)
-            (Clip if is_video(path) else open_picture)(path)
+            (Clip if is_clip(path) else open_picture)(path)
         outputs = claim_outputs(source, inputs, out, self.suffixes, self.also_read, force)
         self.load()
         return for_each(outputs, self.write)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sys_core.commands.choosing import Overrides, choose_tracker
-from sys_core.commands.files import claim_outputs, inputs_of
+from sys_core.commands.files import claim_outputs, inputs_of, like
 from sys_core.data import is_video
 from sys_core.faces import Face
 from sys_core.faces.finding import find_faces
@@ -15,10 +15,10 @@ from sys_core.faces.following import Follower
 from sys_core.faces.overlay import overlay
 from sys_core.faces.topology import EXPRESSIONS
 from sys_core.interfaces import FaceTracker
-from sys_core.media import read_bytes, write
-from sys_core.outputs import PICTURE_OUTPUTS, VIDEO_OUTPUTS
+from sys_core.pictures import is_clip
 from sys_core.progress import progress
 from sys_core.provenance import is_synthetic
+from sys_core.stills import Picture
 from sys_core.video.reading import Clip, Frame
 from sys_core.video.writing import write_video
 
@@ -36,27 +36,22 @@ def faces(
     """An entry for each picture, and for each frame of a video. `out` gets the overlays."""
     inputs, outputs = inputs_of(source), {}
     if out:
-        outputs = claim_outputs(
-            source,
-            inputs,
-            out,
-            lambda p: VIDEO_OUTPUTS if is_video(p) else PICTURE_OUTPUTS,
-            [],
-            force,
-        )
+        outputs = claim_outputs(source, inputs, out, like, [], force)
     model = choose_tracker(tracker, overrides).tracker
     entries: list[Json] = []
     for path in progress(inputs, "files", len(inputs)):
-        if is_video(path):
+        if is_video(outputs[path]) if out else is_clip(path):
             frames = _tracked(model, clip := Clip(path), entries.append, bool(out))
             if out:
                 write_video(frames, outputs[path], clip, is_synthetic(path))
             deque(frames, 0)
         else:
-            found = find_faces(model, image := read_bytes(path))
+            found = find_faces(model, (picture := Picture.read(path)).image)
             entries.append({"file": str(path), "faces": _described(found)})
             if out:
-                write(overlay(image, found), outputs[path], is_synthetic(path))
+                picture.repainted(overlay(picture.image, found)).write(
+                    outputs[path], is_synthetic(path)
+                )
     return entries
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from sys_core.data import PICTURE_SUFFIXES, VIDEO_SUFFIXES, files_in
+from sys_core.data import PICTURE_SUFFIXES, VIDEO_SUFFIXES, files_in, is_video
 from sys_core.errors import UserError
 from sys_core.faces.selection import NoFace
-from sys_core.outputs import claim_file
+from sys_core.outputs import PICTURE_OUTPUTS, VIDEO_OUTPUTS, claim_file, identity
+from sys_core.pictures import is_clip
 from sys_core.progress import progress
 
 
@@ -18,6 +19,13 @@ def inputs_of(source: Path, videos: bool = True) -> list[Path]:
     if found := files_in(source, PICTURE_SUFFIXES | VIDEO_SUFFIXES if videos else PICTURE_SUFFIXES):
         return found
     raise UserError(f"The folder {source} has no pictures.")
+
+
+def like(source: Path) -> Sequence[str]:
+    """What an input's output may be. A GIF of one frame is a picture and a video alike."""
+    if not is_video(source):
+        return PICTURE_OUTPUTS
+    return VIDEO_OUTPUTS + PICTURE_OUTPUTS * (not is_clip(source))
 
 
 def claim_outputs(
@@ -38,7 +46,7 @@ def claim_outputs(
             if (other := owners.setdefault(path.stem.lower() + suffixes(path)[0], path)) != path:
                 raise UserError(f"{other} and {path} would get the same output name. Rename one.")
         outputs = {path: out / (path.stem + suffixes(path)[0]) for path in inputs}
-    taken = {path.resolve() for path in (*inputs, *also_read) if path}
+    taken = {identity(path) for path in (*inputs, *also_read) if path}
     for path, target in outputs.items():
         claim_file(target, suffixes(path), taken, force)
     return outputs

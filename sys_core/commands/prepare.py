@@ -21,7 +21,7 @@ from sys_core.interfaces import FaceTracker
 from sys_core.media import read_bytes, write
 from sys_core.outputs import PICTURE_OUTPUTS, claim_file
 from sys_core.provenance import is_ours, is_synthetic
-from sys_core.storage import write_text
+from sys_core.storage import read_json, write_text
 from sys_core.video.reading import Clip
 
 FORMAT = 1
@@ -50,9 +50,9 @@ def prepare(
         file = out / RECORDS / f"{digest(stem.as_posix(), is_video(path))}.json"
         records[file] = file_digest(path)
         key = digest(records[file], size, every, tools.tracker_spec.key())
-        before = json.loads(file.read_bytes()) if file.exists() else {"key": None, "crops": []}
-        names = before["crops"]
-        if before["key"] != key or not all((out / name).exists() for name in names):
+        before = read_json(file)
+        names = before.setdefault("crops", [])
+        if before.get("key") != key or not all((out / name).exists() for name in names):
             names = []
             for suffix, image, face in _faces(path, tools.tracker, every):
                 names.append(name := f"{stem.as_posix()}{suffix}.png")
@@ -71,7 +71,7 @@ def prepare(
         # A clip that was moved to its right subject must not stay under the wrong one too.
         done = {file_digest(path) for path in crops}
         for file in set((out / RECORDS).glob("*.json")) - records.keys():
-            if (record := json.loads(file.read_bytes()))["input"] in done and source.is_dir():
+            if (record := read_json(file)).get("input") in done and source.is_dir():
                 _remove(out, record["crops"])
                 file.unlink()
     if not (written := [crop for own in crops.values() for crop in own]):

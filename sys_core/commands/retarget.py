@@ -1,5 +1,6 @@
 """`retarget`: a portrait follows a driving picture or video, or takes a named expression."""
 
+import functools
 import hashlib
 import logging
 import math
@@ -21,8 +22,9 @@ from sys_core.errors import UserError, suggest
 from sys_core.faces.finding import largest_face
 from sys_core.faces.following import Follower, batch_size
 from sys_core.faces.selection import LARGEST, NoFace, Selection
-from sys_core.interfaces import Code, FaceTracker
+from sys_core.interfaces import Animator, Code, FaceTracker
 from sys_core.outputs import PICTURE_OUTPUTS, VIDEO_OUTPUTS
+from sys_core.pictures import is_clip
 from sys_core.progress import progress
 from sys_core.stills import Picture
 from sys_core.video.pipeline import side_by_side
@@ -54,17 +56,18 @@ class Retarget(Edit):
             raise UserError("Give either a driver or an expression.")
         self.also_read = [driver] if isinstance(driver, Path) else []
         self._clip = None
-        if isinstance(driver, Path) and is_video(driver):
+        if isinstance(driver, Path) and is_clip(driver):
             self._clip = Clip(driver, shown=False)
 
     def suffixes(self, source: Path | Picture) -> Sequence[str]:
-        if isinstance(source, Path) and is_video(source):
+        if isinstance(source, Path) and is_clip(source):
             raise UserError(
                 f"The portrait {source} must be a picture. A video goes after --driver."
             )
         if self._clip:
             return VIDEO_OUTPUTS
-        return PICTURE_OUTPUTS + (() if self.driver else VIDEO_OUTPUTS)
+        loops = not self.driver or any(map(is_video, self.also_read))
+        return PICTURE_OUTPUTS + VIDEO_OUTPUTS * loops
 
     @torch.no_grad()
     def load(self) -> None:
@@ -92,12 +95,15 @@ class Retarget(Edit):
 
     @torch.no_grad()
     def picture(self, source: Picture) -> Picture:
-        return Picture(self._portrait(source).moved(self._motion))
+        portrait = self._portrait(source)
+        if source.layers is not None and isinstance(self.choice.generator, Animator):
+            return source.rendered(functools.partial(portrait.moved, self._motion))
+        return source.repainted(portrait.moved(self._motion))
 
     @torch.no_grad()
     def video(self, source: Path | Picture, target: Path) -> None:
         portrait = self._portrait(picture := Picture.read(source))
-        if clip := self._clip:
+        if clip := self._clip or next(map(Clip, self.also_read), None):  # a GIF of one frame
             frames = _driven(portrait, clip, self.choice.tools.tracker)
             write_video(progress(frames, Path(picture.name).name, clip.length), target, clip)
         else:

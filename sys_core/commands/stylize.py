@@ -13,7 +13,7 @@ from torch import Tensor
 from sys_core.building import stored_codes
 from sys_core.commands.choosing import Choice, Tools
 from sys_core.commands.editing import Edit
-from sys_core.data import is_video
+from sys_core.commands.files import like
 from sys_core.errors import UserError, suggest
 from sys_core.faces import Face, crops, regions, resize
 from sys_core.faces.following import Follower
@@ -21,8 +21,8 @@ from sys_core.faces.selection import LARGEST, NoFace, Selection
 from sys_core.hashing import seed_for
 from sys_core.interfaces import Code
 from sys_core.media import as_bytes, as_float, from_pillow, to_pillow
-from sys_core.outputs import PICTURE_OUTPUTS, VIDEO_OUTPUTS
-from sys_core.pictures import plain
+from sys_core.outputs import PICTURE_OUTPUTS
+from sys_core.pictures import on_white
 from sys_core.progress import progress
 from sys_core.spec import Spec
 from sys_core.stills import Picture
@@ -33,6 +33,8 @@ SIDES = (32, 1024)
 """Limits on the shorter side that a network sees."""
 MOST_PIXELS = 1_200_000
 """A picture is enlarged no further than this for the sake of a small face."""
+MOST_SEEN = 4 << 20
+"""No network sees more pixels, however long the picture."""
 SCALE_SLACK, TILT_SLACK = 1.3, math.radians(25)
 """Within these a face is as good as aligned."""
 log = logging.getLogger(__name__)
@@ -58,7 +60,7 @@ class Stylize(Edit):
         self._look = self.style and Picture.read(self.style)
 
     def suffixes(self, source: Path | Picture) -> Sequence[str]:
-        return VIDEO_OUTPUTS if isinstance(source, Path) and is_video(source) else PICTURE_OUTPUTS
+        return like(source) if isinstance(source, Path) else PICTURE_OUTPUTS
 
     @torch.no_grad()
     def load(self) -> None:
@@ -72,7 +74,14 @@ class Stylize(Edit):
         image, painter, faces = source.image, self._painter, list[Face]()
         if self._needs_face:
             faces = self.selection.of(painter.tools.tracker, image, source.name)[0]
-        return Picture(as_bytes(painter(image, faces, painter.zoom_for(image, faces))))
+        output = painter(image, faces, painter.zoom_for(image, faces))
+        if not self.crop:
+            return source.repainted(output)
+        if source.layers is None:
+            return Picture(as_bytes(output))
+        return Picture.with_alpha(
+            output, crops.standard_crop(source.layers[3:], faces[0].landmarks, painter.size)
+        )
 
     @torch.no_grad()
     def video(self, source: Path | Picture, target: Path) -> None:
@@ -88,7 +97,7 @@ class _Painter:
         self.generator, self.size = choice.generator, choice.size
         device = self.tools.runtime.device
         if isinstance(look, Picture):
-            square = as_float(from_pillow(plain(to_pillow(look.image), look.name, self.size)))
+            square = as_float(from_pillow(on_white(to_pillow(look.image), self.size)))
             with self.tools.runtime.autocast():
                 look = self.generator.encode_reference(square[None].to(device))
         self.reference = {name: tensor.to(device) for name, tensor in look.items()}
@@ -99,8 +108,11 @@ class _Painter:
 
     def zoom_for(self, image: Tensor, faces: Sequence[Face]) -> float:
         short = min(image.shape[1:])
+        if max(image.shape[1:]) > (limit := MOST_SEEN // SIDES[0] ** 2) * short:
+            raise UserError(f"A picture may be at most {limit} times as long as it is wide.")
         if self.generator.takes_any_scale:
-            return min(max(short, SIDES[0]), SIDES[1]) / short
+            zoom = min(max(short, SIDES[0]), SIDES[1]) / short
+            return max(min(zoom, math.sqrt(MOST_SEEN / image[0].numel())), SIDES[0] / short)
         zoom = 1 / abs(self._arrow(faces[0]))
         # An aligned crop comes to the model's size exactly, and a fitting picture is left alone.
         for exact in (self.size / short, 1):
@@ -112,7 +124,7 @@ class _Painter:
     def __call__(self, image: Tensor, faces: Sequence[Face], zoom: float) -> Tensor:
         if self.crop:
             return self._restyled(crops.standard_crop(image, faces[0].landmarks, self.size), 1)
-        output = self._restyled(as_float(image), zoom)
+        output = self._restyled(image, zoom)
         for face in () if self.generator.takes_any_scale else reversed(faces):
             arrow = self._arrow(face)
             if (
@@ -127,11 +139,20 @@ class _Painter:
         (height, width), runtime = image.shape[1:], self.tools.runtime
         # The same noise for every frame of a video, or it would boil.
         rng = torch.Generator().manual_seed(seed_for(self.tools.machine.seed, "stylize"))
-        scaled = resize(image[None], (round(height * zoom), round(width * zoom)))
+        scaled = _resized(image, round(height * zoom), round(width * zoom))[None]
         with runtime.autocast():
             source = self.generator.encode_source(scaled.to(runtime.device))
             output = self.generator.generate(source, self.reference, [rng])
-        return image.lerp(resize(output, (height, width))[0].float().cpu(), self.strength)
+        output = _resized(output[0].cpu(), height, width)
+        return output if self.strength == 1 else as_float(image).lerp(output, self.strength)
+
+
+def _resized(image: Tensor, height: int, width: int) -> Tensor:
+    """Floats of its own. A channel at a time, which keeps a large picture's memory down."""
+    resized = torch.empty(height, width, 3).permute(2, 0, 1)
+    for channel, values in zip(resized, image, strict=True):
+        channel.copy_(resize(as_float(values)[None, None], (height, width))[0, 0])
+    return resized
 
 
 def _near(first: float, second: float, factor: float) -> bool:

@@ -42,7 +42,7 @@ def _done(augmenter: Augmenter, orders: list[Order], faces: FaceSet) -> Augmenta
     folder = cache_folder() / "augmented" / digest(augmenter.key, looks, faces.digest(), names)
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):  # rows that run side by side often want the same pictures
-        (work := Augmentation(augmenter, orders, folder)).run()
+        (work := Augmentation(augmenter, orders, folder)).run(force=True)
     if not any(work.made().values()):
         raise UserError(f"No face is left in any frame that {augmenter.model.name} restyled.")
     return work

@@ -1,6 +1,5 @@
 """Makes a row's pictures. Each is stored on its own, so a rerun makes only the missing ones."""
 
-import json
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,9 +16,10 @@ from sys_core.device import Runtime
 from sys_core.experiment.protocol import Pair
 from sys_core.hashing import digest, file_digest, seed_for
 from sys_core.media import read_batch, write
+from sys_core.pictures import is_whole
 from sys_core.sources import core_digest
 from sys_core.spec import Spec
-from sys_core.storage import step_path, write_text
+from sys_core.storage import recall, step_path, store
 
 T = TypeVar("T")
 
@@ -68,12 +68,15 @@ class Gallery(Outputs):
 
     def seconds(self, pair: Pair) -> float:
         """Encoding and generating; not loading the model, reading or writing."""
-        return float(json.loads(self.path(pair).with_suffix(".json").read_bytes()))
+        return float(recall(self.path(pair).with_suffix(".json")))
+
+    def _has(self, pair: Pair) -> bool:
+        return is_whole(path := self.path(pair)) and recall(path.with_suffix(".json")) is not None
 
     @torch.no_grad()
     def make(self, pairs: Sequence[Pair], title: str) -> None:
-        missing = list({p.id: p for p in pairs if not self.path(p).exists()}.values())
-        if not missing:
+        pairs = list({pair.id: pair for pair in pairs}.values())
+        if not (missing := {pair for pair in pairs if not self._has(pair)}):
             return
         device = self.runtime.device
         generator = as_generator(Builder(device)(self.model))
@@ -81,8 +84,11 @@ class Gallery(Outputs):
         if generator.has_large_codes:
             # The side with more pictures passes by once, so only the other's codes must stay.
             sides = (attrgetter("source"), attrgetter("reference"))
-            missing.sort(key=max(sides, key=lambda side: len(set(map(side, missing)))))
-        for batch in batches(missing, step, f"{title}: generating"):
+            pairs.sort(key=max(sides, key=lambda side: len(set(map(side, pairs)))))
+        # The batches of an unbroken run, since kernels round differently in others.
+        for batch in batches(pairs, step, f"{title}: generating"):
+            if missing.isdisjoint(batch):
+                continue
             sources = read_batch([pair.source for pair in batch], self.size).to(device)
             references = read_batch([pair.reference for pair in batch], self.size).to(device)
             rngs = [torch.Generator().manual_seed(seed_for(self.seed, pair.id)) for pair in batch]
@@ -94,5 +100,6 @@ class Gallery(Outputs):
             if outputs.shape != sources.shape:
                 raise ValueError(f"{self.model.name} gave {outputs.shape} for {sources.shape}.")
             for pair, output in zip(batch, outputs, strict=True):
-                write_text(self.path(pair).with_suffix(".json"), json.dumps(seconds))
-                write(output, self.path(pair))
+                if pair in missing:
+                    store(self.path(pair).with_suffix(".json"), seconds)
+                    write(output, self.path(pair))

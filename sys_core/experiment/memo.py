@@ -1,18 +1,19 @@
 """Finished rows, remembered under a key that needs no torch to work out."""
 
-import json
 import os
 import platform
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from sys_core import storage
 from sys_core.errors import UserError
 from sys_core.experiment.row import Row
 from sys_core.hashing import digest, file_digest
+from sys_core.pictures import is_whole
 from sys_core.sources import core_digest
 from sys_core.spec import Spec
-from sys_core.storage import models_folder, step_path, write_text
+from sys_core.storage import models_folder, step_path
 
 
 def _path(row: Row, on_slurm: bool) -> Path:
@@ -33,13 +34,14 @@ def _path(row: Row, on_slurm: bool) -> Path:
 
 def recall(row: Row, on_slurm: bool) -> dict[str, Any] | None:
     try:
-        stored: dict[str, Any] = json.loads(_path(row, on_slurm).read_bytes())
+        if not (stored := storage.recall(_path(row, on_slurm))):
+            return None
         shown = (path for own in (stored, *stored["checks"]) for path in own["shown"].values())
-        whole = all(Path(path).exists() for path in shown)
+        whole = all(is_whole(Path(path)) for path in shown)
         return stored if whole and Spec(**stored["model"]).key() == stored["model_key"] else None
     except (OSError, ValueError, UserError):
         return None
 
 
 def remember(row: Row, on_slurm: bool, done: dict[str, Any]) -> None:
-    write_text(_path(row, on_slurm), json.dumps(done))
+    storage.store(_path(row, on_slurm), done)

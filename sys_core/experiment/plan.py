@@ -15,7 +15,7 @@ from sys_core.experiment import subjects
 from sys_core.experiment.row import NO_MODEL, Row
 from sys_core.hashing import digest, file_digest
 from sys_core.pictures import open_picture
-from sys_core.settings import MODEL_KINDS, Augment, Machine, Settings, Train
+from sys_core.settings import MODEL_KINDS, MOST_CHECKS, Augment, Machine, Settings, Train
 from sys_core.sources import core_digest
 from sys_core.spec import Spec
 from sys_core.storage import cached_step
@@ -110,6 +110,8 @@ def _draft(config: RowConfig, settings: Settings, folder: Path, measure: bool) -
     metrics = check_metrics(nodes if measure or best else (), folder)
     if best and best.by.removesuffix(f"_{subjects.CROSS}") not in metrics:
         raise UserError(f"train.best.by is not among the metrics. {suggest(best.by, metrics)}")
+    if best and settings.train and settings.train.steps > MOST_CHECKS * best.every:
+        raise UserError(f"train.best.every passes the limit of {MOST_CHECKS:,} checks. Raise it.")
     stages = {"train": (settings.train or Train()).augment, "data": settings.data.augment}
     augmenters = {
         name: _augmenter(asked, settings, f"{name}.augment", folder)

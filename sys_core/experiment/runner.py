@@ -1,7 +1,7 @@
 """Runs an experiment's rows, each on its own, and hands the results to the report."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +14,9 @@ from sys_core.experiment.launching import HERE, Launch
 from sys_core.experiment.results import Outcome, results
 from sys_core.experiment.row import Row
 from sys_core.experiment.task import Task, report_failure, with_pictures
-from sys_core.outputs import claim_folder, file_names
+from sys_core.outputs import claim_folder, file_names, identity
 from sys_core.report import RESULT_FILES, write_report
+from sys_core.settings import Train
 from sys_core.spec import Spec
 from sys_core.training import team
 
@@ -40,6 +41,30 @@ def _named(rows: Sequence[Row], out: Path, launch: Launch) -> dict[str, Row]:
     }
 
 
+def _spare_inputs(named: Mapping[str, Row], out: Path, force: bool) -> None:
+    rows = named.values()
+    for row in rows:
+        roots = row.settings.data.root, row.settings.data.real, (row.settings.train or Train()).data
+        if identity(out) in [identity(Path(root)) for root in roots if root]:
+            raise UserError(
+                f"{out} holds data, and its results would pass for a domain. Change --out."
+            )
+    specs = [spec for row in rows for spec in row.model.walk()]
+    read = {
+        identity(x) for spec in specs for x in (spec.checkpoint, spec.job and spec.job.start) if x
+    }
+    for name, row in named.items():
+        for repeat in row.repeats() if row.training and not force else ():
+            if (
+                identity(path := repeat.model_folder(out / "models" / name) / checkpoint.MAIN)
+                in read
+            ):
+                raise UserError(
+                    f"{path} is an input, and the model of {row.name} would replace it. "
+                    "Choose another --out, or add --force."
+                )
+
+
 def run(
     rows: list[Row], title: str, out: Path, force: bool = False, launch: Launch = HERE
 ) -> dict[str, Any]:
@@ -48,6 +73,7 @@ def run(
     named = _named([row for row in rows if not row.settings.skip], out, launch)
     with team.assembled(rows[0].settings.device):
         _fetch(list(named.values()))
+        _spare_inputs(named, out, force)
         # Some rows are known only once their pictures are, and may then need no work.
         tasks = [
             Task(repeat, name)
@@ -93,6 +119,7 @@ def train(
     folders: dict[str, Path | None] = {}
     with team.assembled(rows[0].settings.device):
         _fetch(list(named.values()))
+        _spare_inputs(named, out, force)
         models = out.absolute() / "models"
         tasks = [Task(x, name, models) for name, row in named.items() for x in row.repeats()]
         crew = launch.crew(tasks, out)

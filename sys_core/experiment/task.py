@@ -12,7 +12,7 @@ from sys_core.errors import UserError, cause_of
 from sys_core.experiment.augmented import augmented
 from sys_core.experiment.exchange import with_outputs
 from sys_core.experiment.row import Row
-from sys_core.storage import write_text
+from sys_core.storage import is_full_disk, write_text
 
 if TYPE_CHECKING:
     from sys_core.experiment.worker import Worker
@@ -30,6 +30,8 @@ def with_pictures(row: Row) -> Row:
 
 
 def report_failure(row: Row, error: Exception) -> str:
+    if is_full_disk(error):  # no other row would fare better, and earlier results must stay
+        raise error
     expected = isinstance(error, UserError | FloatingPointError | Failed)
     message = str(error) if expected else cause_of(error)
     log.error("%s: failed: %s", row.name, message, exc_info=not expected)

@@ -19,6 +19,7 @@ from sys_core.interfaces import Generator, StyleTransfer, Trainable
 from sys_core.media import read_batch, write
 from sys_core.options import Role
 from sys_core.outputs import file_names
+from sys_core.seals import is_sound
 from sys_core.spec import Job, Spec
 from sys_core.storage import models_folder
 from sys_core.training import team
@@ -51,7 +52,7 @@ def train(
     path = folder / f"model-{job.schedule.steps}{minutes}.safetensors"
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):
-        if not path.exists():
+        if not is_sound(path):
             title, logs = (
                 f"{title}: training {spec.name}",
                 logs and logs / file_names([spec.name])[0],
@@ -83,7 +84,7 @@ def _run(
         model, faces, job.schedule,
         seed=seed, runtime=runtime, folder=path.parent, title=title, on_save=show, logs=logs,
     )  # fmt: skip
-    if not PartialState().is_main_process:
+    if team.size() > 1 and not PartialState().is_main_process:
         return
     done = {
         "steps": steps,

@@ -1,17 +1,23 @@
 """All that a run needs to go on exactly where it stopped, kept without pickles."""
 
 import json
+import logging
+import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 import torch
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from sys_core.interfaces import Borrowed, Trainable
+from sys_core.seals import is_sound, seal, seal_of
 from sys_core.storage import atomic
+
+log = logging.getLogger(__name__)
 
 
 def own_tensors(model: nn.Module) -> dict[str, Tensor]:
@@ -45,7 +51,13 @@ def assign(targets: Mapping[str, Tensor], values: Mapping[str, Tensor]) -> None:
 def write_tensors(tensors: Mapping[str, Tensor], path: Path, metadata: dict[str, str]) -> None:
     with atomic(path) as draft:
         flat = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-        save_file(flat, draft, metadata)
+        try:
+            save_file(flat, draft, metadata)
+        except SafetensorError as error:  # it keeps only the words of the system's error
+            if not (number := re.search(r"os error (\d+)", str(error))):
+                raise
+            raise OSError(int(number[1]), str(error), str(draft)) from error
+        seal(draft, path)
 
 
 class TrainingState:
@@ -103,14 +115,21 @@ class TrainingState:
         progress = json.dumps([self.seconds, self.losses, scaler])
         file = self.folder / f"resume-{self.step}.safetensors"
         write_tensors(tensors, file, {"format": "1", "progress": progress})
-        if self._file not in (None, file):
-            self._file.unlink()
+        if self._file and self._file != file:
+            with file.open("r+b") as written:  # or a power cut could take both
+                os.fsync(written.fileno())
+            self._file.unlink(missing_ok=True)
+            seal_of(self._file).unlink(missing_ok=True)
         self._file = file
 
     def resume(self, limit: int) -> None:
         """Loads the furthest saved state that has not gone past `limit` steps, if any."""
         saved = {int(f.stem.partition("-")[2]): f for f in self.folder.glob("resume-*.safetensors")}
-        self.step = max((step for step in saved if step <= limit), default=0)
+        for step in sorted((step for step in saved if step <= limit), reverse=True):
+            if is_sound(saved[step]):
+                self.step = step
+                break
+            log.warning("%s is damaged, so its steps are done again.", saved[step])
         if not self.step:
             return
         self._file = saved[self.step]

@@ -36,6 +36,11 @@ def assembled(asked_device: str) -> Iterator[None]:
     from sys_core import device
 
     state = PartialState(cpu=device.choose(asked_device).device != "cuda", timeout=PATIENCE)
+    if state.num_processes != size():  # on GPUs, accelerate does not know mpirun's ranks
+        raise UserError(
+            f"accelerate joined {state.num_processes} of {size()} processes. "
+            "Start them with `accelerate launch --multi_gpu`."
+        )
     if not state.is_main_process:
         logging.getLogger("sys_core").setLevel(logging.WARNING)
         device.reuse_freed_memory()

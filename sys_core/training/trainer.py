@@ -2,13 +2,13 @@
 
 import math
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
-from accelerate.state import AcceleratorState
+from accelerate.state import AcceleratorState, GradientState, PartialState
 from accelerate.utils import gather_object
 from torch import Tensor, nn
 from tqdm import tqdm
@@ -45,18 +45,31 @@ def rate_factor(step: int, schedule: Schedule) -> float:
     return warming * min(1.0, (schedule.decay_after / (step + 1)) ** 0.5)
 
 
-def _accelerator(runtime: Runtime, logs: Path | None) -> Accelerator:
-    # Accelerate's state is global, and would refuse a second precision in one process.
-    AcceleratorState._reset_state(reset_partial_state=team.size() == 1)
-    # A stage may leave layers out, such as a critic in the first steps.
-    spread = DistributedDataParallelKwargs(find_unused_parameters=True)
-    return Accelerator(
-        cpu=runtime.device == "cpu",
-        mixed_precision="no" if runtime.precision == "fp32" else runtime.precision,
-        kwargs_handlers=[spread],
-        log_with="tensorboard" if logs else None,
-        project_dir=logs and logs.parent,
-    )
+@contextmanager
+def _accelerator(runtime: Runtime, logs: Path | None) -> Iterator[Accelerator]:
+    # Accelerate's state is global. It would refuse a second precision, and may be the caller's.
+    states = [AcceleratorState, GradientState, *[PartialState] * (team.size() == 1)]
+    before = [(state, dict(state._shared_state)) for state in states]
+    for state in states:
+        state._shared_state.clear()
+    try:
+        accelerator = Accelerator(
+            cpu=runtime.device == "cpu",
+            mixed_precision="no" if runtime.precision == "fp32" else runtime.precision,
+            # A stage may leave layers out, such as a critic in the first steps.
+            kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
+            log_with="tensorboard" if logs else None,
+            project_dir=logs and logs.parent,
+        )
+        if (found := accelerator.device.type) != runtime.device:
+            raise UserError(
+                f"accelerate trains on {found}, not {runtime.device}. Add device={found}."
+            )
+        yield accelerator
+    finally:
+        for state, values in before:
+            state._shared_state.clear()
+            state._shared_state.update(values)
 
 
 def _seeded(*values: object) -> torch.Generator:
@@ -66,10 +79,10 @@ def _seeded(*values: object) -> torch.Generator:
 class _Loop:
     def __init__(
         self, model: Trainable, faces: FaceSet, schedule: Schedule, seed: int,
-        runtime: Runtime, folder: Path, logs: Path | None,
+        runtime: Runtime, folder: Path, accelerator: Accelerator, logs: Path | None,
     ) -> None:  # fmt: skip
         self.faces, self.schedule, self.seed, self.runtime = faces, schedule, seed, runtime
-        self.accelerator = accelerator = _accelerator(runtime, logs)
+        self.accelerator = accelerator
         self.size = schedule.batch or model.batch_size
         if self.size % accelerator.num_processes:
             raise UserError(
@@ -157,12 +170,13 @@ def fit(
     The model is left with its averaged weights, which `on_save` sees too. What that returns goes
     to TensorBoard's `logs` as a picture.
     """
-    loop = _Loop(model, faces, schedule, seed, runtime, folder, logs)
-    state, seconds = loop.state, 60 * (schedule.minutes or math.inf)
-    due, quiet = state.seconds + SAVE_EVERY_SECONDS, not loop.accelerator.is_main_process
     with ExitStack() as stack:
+        accelerator = stack.enter_context(_accelerator(runtime, logs))
+        loop = _Loop(model, faces, schedule, seed, runtime, folder, accelerator, logs)
+        state, seconds = loop.state, 60 * (schedule.minutes or math.inf)
+        due, quiet = state.seconds + SAVE_EVERY_SECONDS, not accelerator.is_main_process
         signals = stack.enter_context(HeldSignals())
-        for tracker in loop.accelerator.trackers:
+        for tracker in accelerator.trackers:
             stack.callback(tracker.finish)
         progress = stack.enter_context(
             tqdm(desc=title, total=schedule.steps, initial=state.step, mininterval=1, disable=quiet)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -11,16 +11,24 @@ import av
 import numpy as np
 import torch
 from av.container import InputContainer
-from av.video.reformatter import ColorPrimaries, ColorTrc, Interpolation, VideoReformatter
+from av.video.reformatter import (
+    ColorPrimaries,
+    Colorspace,
+    ColorTrc,
+    Interpolation,
+    VideoReformatter,
+)
 from torch import Tensor
 
 from sys_core.errors import UserError
+from sys_core.pictures import check_pixels
 
 USUAL_RATE = Fraction(25)
 EXACT_COLOURS = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 """Without these flags, each conversion darkens a picture by a level or two."""
 HIGH_RANGE = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
 WIDE_GAMUT = (ColorPrimaries.BT2020, ColorPrimaries.SMPTE431, ColorPrimaries.SMPTE432)
+UNSPECIFIED = 2
 log = logging.getLogger(__name__)
 
 
@@ -63,6 +71,9 @@ class Clip:
             if not container.streams.video:
                 raise UserError(f"{path} holds no video.")
             stream = container.streams.video[0]
+            if not stream.cctx:
+                raise UserError(f"{path} has a kind of video that cannot be decoded. Convert it.")
+            check_pixels(path, stream.cctx.width, stream.cctx.height)
             rate = stream.guessed_rate or stream.average_rate
             self.rate = Fraction(rate.numerator, rate.denominator) if rate else USUAL_RATE
             tick = stream.time_base or 1 / self.rate
@@ -76,10 +87,11 @@ class Clip:
             converter, last, size = VideoReformatter(), None, None
             # AVI stores no presentation times, and FFmpeg's guesses come in the order of decoding.
             in_order = container.format.name == "avi"
-            for frame in container.decode(stream):
+            for frame in self._decoded(container):
                 # A stream may change size midway, and its pixels need not be square.
                 aspect = stream.sample_aspect_ratio or 1
                 size = size or (round(frame.width * aspect), frame.height)
+                check_pixels(self.path, *size)
                 if (stamp := frame.dts if in_order else frame.pts) and in_order and not last:
                     start = stamp * self.time_base
                 time = None if stamp is None else stamp * self.time_base - start
@@ -94,12 +106,31 @@ class Clip:
             if len(entries) and entries[-1].pos + entries[-1].size > self.path.stat().st_size:
                 log.warning("%s is cut short: its picture ends at %.2f s.", self.path, last.time)
 
+    def _decoded(self, container: InputContainer) -> Iterator[av.VideoFrame]:
+        """Damaged packets are passed over, as a player would."""
+        stream, damaged = container.streams.video[0], 0
+        try:
+            for packet in container.demux(stream):
+                try:
+                    yield from stream.decode(packet)
+                except av.InvalidDataError:
+                    damaged += 1
+        except av.InvalidDataError:  # the container itself ends badly
+            damaged += 1
+            with suppress(av.InvalidDataError):
+                yield from stream.decode(None)
+        if damaged:
+            log.warning("%s is damaged in %d places; frames are missing there.", self.path, damaged)
+
     def _rgb(
         self, frame: av.VideoFrame, size: tuple[int, int], converter: VideoReformatter
     ) -> np.ndarray:
         if frame.color_trc not in HIGH_RANGE and frame.color_primaries not in WIDE_GAMUT:
+            # Players take high-definition video that does not say otherwise for BT.709.
+            is_high = frame.width >= 1280 or frame.height > 576
+            assumed = Colorspace.ITU709 if is_high and frame.colorspace == UNSPECIFIED else None
             return converter.reformat(
-                frame, *size, "rgb24", interpolation=self._colours
+                frame, *size, "rgb24", src_colorspace=assumed, interpolation=self._colours
             ).to_ndarray()
         # FFmpeg 8 garbles the colours that it maps straight to rgb24.
         return converter.reformat(

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
 from fractions import Fraction
 
 import av
@@ -55,7 +56,7 @@ class Sound:
         for packet in self._read(track):
             try:
                 frames = track.decode(packet)
-            except av.InvalidDataError:
+            except av.FFmpegError:
                 continue
             for frame in frames:
                 if (kind := (frame.format.name, frame.layout.name, frame.rate)) not in resamplers:
@@ -70,4 +71,5 @@ class Sound:
         """Keeping pace with the picture spares the muxer from holding either in memory."""
         while self.reached < time and (packet := next(self.packets, None)) is not None:
             self.reached = (packet.dts or 0) * (packet.time_base or Fraction(0))
-            self.target.mux(packet)
+            with suppress(av.InvalidDataError):
+                self.target.mux(packet)

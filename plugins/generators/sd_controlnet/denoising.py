@@ -57,21 +57,28 @@ def sample(
     start: float = 1.0,
 ) -> Tensor:
     """DDIM from noise; or from the guide, under the noise of the `start` share of the schedule."""
-    scheduler = base.scheduler(min(round(steps / start), len(base.noise)), "trailing")
-    times, latents = scheduler.timesteps[-steps:], noise
+    # The scheduler's own times are whole fractions of the schedule, which `start` need not be, and
+    # for some counts end at -1. With one step it gives the picture that a prediction implies.
+    scheduler, span = base.scheduler(1, "trailing"), _first_time(base, start) + 1
+    count = min(steps, span)
+    times, latents = (torch.arange(count, 0, -1) * span / count).round().long() - 1, noise
     if controls.guide is not None:
         latents = scheduler.add_noise(controls.guide, noise, times[:1])
     if guidance != 1:
         controls = controls.with_empty_twins(base.empty)
-    for time in times:
+    for index, time in enumerate(times, 1):
         made = predict(
             base, controlnet, latents.repeat(1 + (guidance != 1), 1, 1, 1), time, controls
         )
         if guidance != 1:
             unguided, guided = made.chunk(2)
             made = unguided.lerp(guided, guidance)
-        latents = scheduler.step(made, time, latents).prev_sample
-    return latents
+        step, kept = scheduler.step(made, time, latents), float(scheduler.alphas_cumprod[time])
+        if index < count:
+            clean = step.pred_original_sample
+            left = (latents - kept**0.5 * clean) / (1 - kept) ** 0.5
+            latents = scheduler.add_noise(clean, left, times[index : index + 1])
+    return step.prev_sample
 
 
 def noise_towards(base: Base, noise: Tensor, target: Tensor, guide: Tensor, start: float) -> Tensor:

@@ -1,6 +1,8 @@
 """A frozen base: Stable Diffusion 1.x or 2.x, `pocket`, or anything else laid out like them."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -22,20 +24,38 @@ def load_networks(name: str) -> dict[str, Any]:
     import diffusers
     import transformers
 
-    for library in (diffusers, transformers):
-        library.utils.logging.disable_progress_bar()
-        library.utils.logging.set_verbosity_error()  # they warn of keys that they wrote themselves
     loaded: dict[str, Any] = {}
-    for path in (path for path in paths if path.suffix == ".safetensors"):
-        part = path.parent.name
-        cls = getattr(transformers if part == "text_encoder" else diffusers, classes[part])
-        variant = "fp16" if ".fp16" in path.suffixes else None
-        loaded[part] = cls.from_pretrained(path.parent, use_safetensors=True, variant=variant)
-    root, ddim = paths[0].parent, diffusers.DDIMScheduler
-    return {part: network.float() for part, network in loaded.items()} | {
-        "tokenizer": transformers.CLIPTokenizer.from_pretrained(root / "tokenizer"),
-        "scheduler": ddim.from_config(ddim.load_config(root / "scheduler"), clip_sample=False),
-    }
+    with _quiet(diffusers.utils.logging), _quiet(transformers.utils.logging):
+        for path in (path for path in paths if path.suffix == ".safetensors"):
+            part = path.parent.name
+            cls = getattr(transformers if part == "text_encoder" else diffusers, classes[part])
+            variant = "fp16" if ".fp16" in path.suffixes else None
+            loaded[part], report = cls.from_pretrained(
+                path.parent, use_safetensors=True, variant=variant, output_loading_info=True
+            )
+            for key in report["missing_keys"]:  # the libraries would make it up, and only warn
+                raise UserError(f"{path} is not a whole {classes[part]}: it lacks {key}.")
+        root, ddim = paths[0].parent, diffusers.DDIMScheduler
+        if not any((root / "tokenizer" / x).is_file() for x in ("tokenizer.json", "vocab.json")):
+            raise UserError(f"{root / 'tokenizer'} has neither tokenizer.json nor vocab.json.")
+        return {part: network.float() for part, network in loaded.items()} | {
+            "tokenizer": transformers.CLIPTokenizer.from_pretrained(root / "tokenizer"),
+            "scheduler": ddim.from_config(ddim.load_config(root / "scheduler"), clip_sample=False),
+        }
+
+
+@contextmanager
+def _quiet(logging: Any) -> Iterator[None]:
+    """The libraries warn of keys that they wrote themselves."""
+    level, had_bar = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        if had_bar:
+            logging.enable_progress_bar()
 
 
 def _checked_classes(name: str, index: Path) -> dict[str, str]:
