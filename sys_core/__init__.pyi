@@ -1,3 +1,7 @@
+from .api.data import augment as augment
+from .api.data import find_faces as find_faces
+from .api.data import prepare as prepare
+from .api.data import score as score
 from .api.editing import retarget as retarget
 from .api.editing import stylize as stylize
 from .api.experiments import Results as Results

@@ -13,6 +13,7 @@ from safetensors import SafetensorError, safe_open
 
 from sys_core.errors import UserError
 from sys_core.options import Role
+from sys_core.paths import as_path
 from sys_core.settings import HUB_PREFIX, Schedule
 from sys_core.spec import Spec
 from sys_core.storage import atomic
@@ -140,7 +141,7 @@ def locate(name: object, folder: Path) -> Path:
     A path is relative to `folder` or the working one, and goes before a repository.
     """
     for base in (bases := (folder, Path.cwd())):
-        path = base / Path(str(name)).expanduser()
+        path = base / as_path(str(name))
         if (path := path / MAIN if path.is_dir() else path).is_file():
             return path
     missing = f"The weights {name} are missing. Give a folder that `sys-run train` wrote"

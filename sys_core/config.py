@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from sys_core.errors import UserError, about, suggest
+from sys_core.paths import as_path
 from sys_core.references import escaped, filled_in
 from sys_core.settings import HUB_PREFIX, LAYER_KEYS
 from sys_core.yaml_text import MOST_BYTES, read_yaml
@@ -87,13 +88,8 @@ def from_here(key: str, value: Any) -> Any:
     if isinstance(value, Mapping):
         return {name: from_here(f"{key}.{name}", inner) for name, inner in value.items()}
     if _is_path(key) and _names_a_place(value):
-        return escaped(str(_home(value).absolute()))
+        return escaped(str(as_path(str(value)).absolute()))
     return value
-
-
-def _home(name: object) -> Path:
-    # pathlib's own raises for a name such as ~draft, which is no user's.
-    return Path(os.path.expanduser(str(name)))  # noqa: PTH111
 
 
 def _names_a_place(value: Any) -> bool:
@@ -261,5 +257,5 @@ def _finish(row: Tree, folder: Path) -> Tree:
     extra = _at(row, "train.extra")
     for key in [*PATH_KEYS, *(f"train.extra.{name}" for name in _expanded(extra))]:
         if _names_a_place(value := _at(row, key)):
-            row = merge(row, {key: str((folder / _home(value)).absolute())})
+            row = merge(row, {key: str((folder / as_path(str(value))).absolute())})
     return row

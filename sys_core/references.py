@@ -9,6 +9,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from sys_core.errors import UserError
+from sys_core.paths import as_path
 
 MOST_LETTERS = 1_000_000
 REFERENCE = re.compile(r"(?<!\\)\$\{(?:\s*(\.*)([^${}:\s]+)\s*\})?")
@@ -29,7 +30,7 @@ def filled_in(row: dict[str, Any], folder: Path) -> dict[str, Any]:
         elif isinstance(node, list):
             node = [literal(x, (*place, str(index))) for index, x in enumerate(node)]
         elif isinstance(node, str) and "${" in node:
-            is_there = any(os.path.exists(x / os.path.expanduser(node)) for x in (folder, Path()))  # noqa: PTH110, PTH111
+            is_there = any(os.path.exists(x / as_path(node)) for x in (folder, Path()))  # noqa: PTH110
             node = escaped(node) if is_there else node
         nodes[place] = node
         return node

@@ -15,6 +15,7 @@ from sys_core.extras import install_extra
 from sys_core.hashing import file_digest
 from sys_core.loading import load_class, token_of
 from sys_core.options import Folder, Needs, Role
+from sys_core.paths import as_path
 from sys_core.sources import files_behind
 from sys_core.spec import Spec
 
@@ -55,7 +56,7 @@ class Option:
         marks = [m for t in (self.annotation, *self.types) for m in getattr(t, "__metadata__", ())]
         for mark in (m for m in marks if isinstance(m, Folder) and isinstance(value, str)):
             for place in (folder, Path.cwd()):
-                if ((path := place / Path(value).expanduser()) / mark.holds).is_file():
+                if ((path := place / as_path(value)) / mark.holds).is_file():
                     return os.path.normpath(path.absolute())
         return value
 

@@ -1,7 +1,6 @@
 """One whole picture in memory, as the commands and the API take it and give it."""
 
 import io
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from torch import Tensor
 
 from sys_core import media
 from sys_core.outputs import PICTURE_OUTPUTS, claim_file
+from sys_core.paths import Place, as_path
 from sys_core.pictures import on_white, open_layers
 from sys_core.provenance import picture_marks
 
@@ -74,9 +74,9 @@ class Picture:
         """RGB (3, H, W) in [0, 1], on white."""
         return media.as_float(self.image)
 
-    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> Path:
+    def save(self, path: Place, *, force: bool = False) -> Path:
         """Marked as synthetic. A file that sys-run did not write is replaced only by `force`."""
-        claim_file(path := Path(path).expanduser(), PICTURE_OUTPUTS, (), force)
+        claim_file(path := as_path(path), PICTURE_OUTPUTS, (), force)
         self.write(path)
         return path
 

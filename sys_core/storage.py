@@ -15,6 +15,7 @@ from typing import Any
 import platformdirs
 
 from sys_core.hashing import digest
+from sys_core.paths import as_path
 
 DRAFT = f".sys-run-{digest(platform.node())[:8]}"
 """Begins the names of this machine's drafts; the writer's process number follows."""
@@ -32,7 +33,7 @@ def models_folder() -> Path:
 
 
 def _folder(variable: str, default: Path) -> Path:
-    return Path(os.environ.get(variable) or default).expanduser().absolute()
+    return as_path(os.environ.get(variable) or default).absolute()
 
 
 def is_full_disk(error: BaseException) -> bool:

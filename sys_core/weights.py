@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sys_core.errors import UserError
 from sys_core.hashing import digest, file_digest, stamp
+from sys_core.paths import as_path
 from sys_core.seals import is_sound
 from sys_core.storage import cached_step
 
@@ -38,7 +39,7 @@ class Weights:
         """The file, if it is on this machine. Never uses the network."""
         places = [os.environ.get("SYS_RUN_WEIGHTS"), None if self.repository else ".", self.folder]
         for place in filter(None, places):
-            if (path := Path(place).expanduser() / Path(self.name).expanduser()).is_file():
+            if (path := as_path(place) / as_path(self.name)).is_file():
                 return path.absolute()
         if not self.repository:
             return None

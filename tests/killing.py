@@ -49,6 +49,12 @@ def ended(child):
     return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
 
 
+def killed(child, seconds):
+    time.sleep(seconds)
+    os.kill(child, signal.SIGKILL)
+    return ended(child)
+
+
 def left():
     """All but times, which no two runs share."""
     assert not list(TRIAL.rglob(".sys-run-*")), list(TRIAL.rglob(".sys-run-*"))
@@ -70,8 +76,11 @@ def stage():
 
 
 def trials(how, count, arguments):
-    rng, stages, began = random.Random(0), Counter(), time.perf_counter()
-    assert ended(started(arguments)) == 0, Path("log").read_text()
+    rng, stages = random.Random(0), Counter()
+    for _ in range(2):  # the first is slower
+        shutil.rmtree(TRIAL, ignore_errors=True)
+        began = time.perf_counter()
+        assert ended(started(arguments)) == 0, Path("log").read_text()
     seconds, wanted = time.perf_counter() - began, left()
     largest = max(path.stat().st_size for path in TRIAL.rglob("*"))
     assert wanted
@@ -79,10 +88,10 @@ def trials(how, count, arguments):
         shutil.rmtree(TRIAL)
         share = (index + rng.random()) / count
         if how == "kill":
-            child = started(arguments)
-            time.sleep(share * seconds)
-            os.kill(child, signal.SIGKILL)
-            stages["done" if ended(child) == 0 else stage()] += 1
+            while killed(started(arguments), share * seconds) == 0:  # it had ended already
+                seconds *= 0.97
+                shutil.rmtree(TRIAL)
+            stages[stage()] += 1
         else:
             status = ended(started(arguments, round(100 * (largest / 200) ** share)))
             said = Path("log").read_text()

@@ -255,3 +255,6 @@ def test_the_code_of_the_docs_page_runs(sys_run):
     film("me.mp4", [tilted(Image.open(FACE), degrees) for degrees in (0, 5)])
     exec("\n".join(code_blocks("docs/python.md", "python")), scope := {})
     assert scope["results"].ok and Path("wink.gif").exists()
+    assert len(scope["crops"]) == scope["scores"]["sketches"]["data"]["pairs"] == 2
+    kept = sys_core.augment("aligned", "tinted", styles=STYLE, model=toys.Blend, amount=0.1)
+    assert kept == {"franklin": (2, 2)}

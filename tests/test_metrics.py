@@ -150,3 +150,16 @@ def test_the_standard_and_the_art_inception_in_their_publishers_layouts(build, f
     plain = build("style_encoder", "inception").network
     torch.testing.assert_close(fid.features(faces[:1]), plain(faces[:1]), atol=1e-3, rtol=0)
     assert (ours.label, fid.label) == ("Inception 2015", "Art Inception")
+
+
+def test_kid_in_blocks_is_the_whole_estimate_on_average_over_orders(monkeypatch):
+    rng = torch.Generator().manual_seed(0)
+    x, y = torch.randn(900, 8, generator=rng) + 0.5, torch.randn(500, 8, generator=rng)
+    whole = kernel_distance(x, y)
+    monkeypatch.setattr("sys_plugins.metrics.distribution.BLOCK", 128)
+    orders = (
+        [rows[torch.randperm(len(rows), generator=rng)] for rows in (x, y)] for _ in range(200)
+    )
+    values = torch.tensor([kernel_distance(*sets) for sets in orders])
+    assert 0 < values.std() < 0.05 * whole
+    assert abs(values.mean() - whole) < 3 * values.std() / len(values) ** 0.5

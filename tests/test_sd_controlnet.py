@@ -25,6 +25,7 @@ from sys_core.settings import Schedule, Train
 from sys_core.training.state import own_tensors
 from sys_core.training.trainer import fit
 from sys_plugins.generators.sd_controlnet import condition, denoising
+from sys_plugins.networks.diffusion.base import noise_target
 
 PHOTOS = sorted(ROOT.glob("samples/test/photo/*.jpg"))
 SMILING = ROOT / "samples/test/photo/collins.jpg"
@@ -143,6 +144,29 @@ def test_guided_training_meets_what_guided_sampling_starts_from():
     torch.testing.assert_close(
         base.noise.add_noise(target, shifted, first), base.noise.add_noise(guide, noise, first)
     )
+
+
+@pytest.mark.parametrize(("start", "steps"), [(0.15, 1), (0.7, 1), (0.15, 34), (1, 61), (0.01, 50)])
+def test_sampling_starts_where_training_does_and_a_true_prediction_gives_the_target(
+    monkeypatch, start, steps
+):
+    base, seen = untrained().base, []
+    noise, target, guide = torch.randn(3, 1, 16, 4, 4)
+    wanted = denoising.noise_towards(base, noise, target, guide, start)
+
+    def oracle(base, controlnet, noisy, time, controls):
+        seen.append(int(time))
+        torch.testing.assert_close(
+            noisy, base.noise.add_noise(target, wanted, time), atol=1e-3, rtol=0
+        )
+        return noise_target(base.noise, target, wanted, time)
+
+    monkeypatch.setattr(denoising, "predict", oracle)
+    made = denoising.sample(
+        base, None, noise, denoising.Controls(*[None] * 3, guide), steps, 1, start
+    )
+    assert seen[0] == round(1000 * start) - 1 and seen == sorted(set(seen), reverse=True)
+    assert seen[-1] >= 0 and (made - target).abs().mean() < 0.05
 
 
 def test_training_times_are_even_or_crowd_below_the_start():

@@ -1,6 +1,7 @@
 """FID, KID and ArtFID, on any style encoder's vectors."""
 
 import math
+from statistics import fmean
 from typing import Annotated
 
 import torch
@@ -10,6 +11,8 @@ from torch.nn import functional
 
 from sys_core import DistributionMetric, Metric, StyleEncoder
 from sys_core.codes import vectors_once
+
+BLOCK = 4096
 
 
 def frechet_distance(x: Tensor, y: Tensor) -> float:
@@ -27,7 +30,14 @@ def _covariance_root(rows: Tensor) -> Tensor:
 
 
 def kernel_distance(x: Tensor, y: Tensor) -> float:
-    """The unbiased squared MMD under (x·y/D + 1)³ (Bińkowski et al., 2018), on the whole sets."""
+    """The unbiased squared MMD under (x·y/D + 1)³ (Bińkowski et al., 2018).
+
+    Sets of up to BLOCK rows count whole. Larger ones go in blocks, to keep the time linear.
+    """
+
+    def dealt(rows: Tensor, length: int) -> list[Tensor]:
+        count = math.ceil(length / BLOCK)
+        return [rows[start::count] for start in range(count)]
 
     def total(a: Tensor, b: Tensor) -> Tensor:
         blocks = [(block @ b.T / a.shape[1] + 1).pow(3).sum() for block in a.split(1024)]
@@ -39,7 +49,9 @@ def kernel_distance(x: Tensor, y: Tensor) -> float:
 
     if min(len(x), len(y)) < 2:
         return math.nan
-    return float(within(x) + within(y) - 2 * total(x, y) / (len(x) * len(y)))
+    pairs = zip(*(dealt(rows, min(len(x), len(y))) for rows in (x, y)), strict=True)
+    across = fmean(total(a, b) / (len(a) * len(b)) for a, b in pairs)
+    return sum(fmean(map(within, dealt(rows, len(rows)))) for rows in (x, y)) - 2 * across
 
 
 class _FeatureDistance(DistributionMetric):

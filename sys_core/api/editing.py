@@ -10,12 +10,12 @@ import torch
 from sys_core.api.inputs import Source, as_source, is_many
 from sys_core.api.models import Model, chosen
 from sys_core.api.shown import Series, Video, opened
-from sys_core.api.values import Place, as_path
 from sys_core.commands.editing import Edit
 from sys_core.commands.retarget import Retarget
 from sys_core.commands.stylize import Stylize
 from sys_core.faces.selection import Selection
 from sys_core.outputs import PICTURE_OUTPUTS, claim_file, identity
+from sys_core.paths import Place, as_path
 from sys_core.stills import Picture
 
 Result: TypeAlias = Picture | Video | Series

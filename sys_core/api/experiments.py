@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from sys_core.api.values import Place, as_config, as_path
+from sys_core.api.values import as_config
 from sys_core.config import Tree, from_here, parse_overrides
 from sys_core.errors import UserError, suggest
 from sys_core.experiment import runner
@@ -14,6 +14,7 @@ from sys_core.experiment.launching import Launch
 from sys_core.experiment.plan import plan
 from sys_core.experiment.row import Row
 from sys_core.outputs import file_names
+from sys_core.paths import Place, as_path
 from sys_core.report.formats import as_text
 from sys_core.report.table import Table
 

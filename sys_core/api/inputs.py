@@ -10,8 +10,8 @@ from PIL import Image
 from torch import Tensor
 
 from sys_core.api.shown import Series, Video
-from sys_core.api.values import Place, as_path
 from sys_core.errors import UserError
+from sys_core.paths import Place, as_path
 from sys_core.pictures import layers_of
 from sys_core.stills import Picture
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from sys_core import checkpoint, device, registry
-from sys_core.api.values import Place, as_config, as_path
+from sys_core.api.values import as_config, as_overrides
 from sys_core.building import Builder, read_tensors, stored_codes
 from sys_core.commands import choosing
 from sys_core.commands.retarget import forget_portraits
@@ -18,6 +18,7 @@ from sys_core.experiment.plan import check, check_model
 from sys_core.experiment.row import NO_MODEL
 from sys_core.interfaces import Generator, Part, StyleTransfer
 from sys_core.outputs import claim_folder
+from sys_core.paths import Place, as_path
 from sys_core.settings import HUB_PREFIX
 from sys_core.spec import Spec
 from sys_core.training.state import own_tensors
@@ -34,7 +35,7 @@ def build(component: Named, *, kind: str | None = None, **options: Any) -> Any:
 
     `kind` is needed only where two classes share a name. `device` is among the `options`.
     """
-    machine, node = choosing.split(as_config(component), _pairs(options), "model")
+    machine, node = choosing.split(as_config(component), as_overrides(options), "model")
     spec = choosing.ready(check(kinds_for(node, kind), node, "model", Path.cwd()))
     part = Builder(device.choose(machine.device, machine.precision).device)(spec)
     _specs[part] = spec
@@ -51,17 +52,13 @@ def kinds_for(node: Any, kind: str | None) -> list[str]:
     return [kind] if kind else list(registry.KINDS)
 
 
-def _pairs(options: Mapping[str, Any]) -> choosing.Overrides:
-    return list(as_config(options).items())
-
-
 def chosen(task: str, model: Model | None, options: Mapping[str, Any]) -> choosing.Choice:
     if not isinstance(model, Part):
-        return choosing.choose_model(task, as_config(model), _pairs(options))
+        return choosing.choose_model(task, as_config(model), as_overrides(options))
     name = type(model).__name__
     if not isinstance(model, Generator | StyleTransfer) or model.task != task:
         raise UserError(f"{name} is not a model for `{task}`.")
-    tracker, own = choosing.tracker_apart(_pairs(options))
+    tracker, own = choosing.tracker_apart(as_overrides(options))
     machine, node = choosing.split(None, own, "model")
     if node:
         raise UserError(f"This {name} is built already. Give {', '.join(node)} to `build`.")
@@ -77,7 +74,7 @@ def domains(model: Model | None = None, **options: Any) -> list[str]:
     if isinstance(model, Part):
         path = _specs.get(model, NO_MODEL).checkpoint
     else:
-        node = choosing.split(as_config(model), _pairs(options), "model")[1]
+        node = choosing.split(as_config(model), as_overrides(options), "model")[1]
         spec = check_model(node, "stylize", Path.cwd())
         path = spec.checkpoint or spec.shipped
     return sorted(stored_codes(path)) if path else []

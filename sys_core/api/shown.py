@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from sys_core.api.values import Place, as_path
 from sys_core.data import is_video
 from sys_core.outputs import VIDEO_OUTPUTS, claim_file
+from sys_core.paths import Place, as_path
 from sys_core.stills import Picture
 from sys_core.storage import atomic
 from sys_core.video.reading import Clip

@@ -2,14 +2,9 @@
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
-Place: TypeAlias = str | os.PathLike[str]
-
-
-def as_path(place: Place) -> Path:
-    return Path(place).expanduser()
+from sys_core.paths import as_path
 
 
 def as_config(value: Any) -> Any:
@@ -23,3 +18,7 @@ def as_config(value: Any) -> Any:
     if isinstance(value, os.PathLike):
         return str(as_path(value).absolute())
     return value.tolist() if hasattr(value, "tolist") else value
+
+
+def as_overrides(options: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    return list(as_config(options).items())

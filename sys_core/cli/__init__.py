@@ -11,6 +11,7 @@ from sys_core.cli import media, starting
 from sys_core.cli.listing import list_command
 from sys_core.cli.parser import Parser
 from sys_core.errors import UserError, suggest
+from sys_core.paths import as_path
 from sys_core.project import experiment_files
 
 OVERVIEW = """\
@@ -35,7 +36,7 @@ Add --help to any of these for its options."""
 def _experiment_parser(prog: str, description: str, words: str) -> Parser:
     parser = Parser(prog, description=description)
     parser.add_argument("words", nargs="*", metavar="FILE key=value", help=words)
-    parser.add_argument("-o", "--out", type=Path, help="folder for the results (runs/NAME)")
+    parser.add_argument("-o", "--out", type=as_path, help="folder for the results (runs/NAME)")
     parser.add_argument("--dry-run", action="store_true", help="check and print the plan only")
     parser.add_argument("--force", action="store_true", help="replace files that are not ours")
     where = parser.add_mutually_exclusive_group()
@@ -51,7 +52,7 @@ def _experiment(arguments: Sequence[str], measure: bool = True) -> int:
     if measure:
         parser = _experiment_parser("sys-run", "Runs an experiment.", "the file, then overrides")
         parser.add_argument(
-            "--export", type=Path, metavar="DIR", help="only write the pairs, for another tool"
+            "--export", type=as_path, metavar="DIR", help="only write the pairs, for another tool"
         )
     else:
         parser = _experiment_parser(
@@ -78,12 +79,12 @@ def _experiment(arguments: Sequence[str], measure: bool = True) -> int:
     launch = Launch(options.jobs, options.slurm, options.tensorboard)
     rows = plan.plan(file, parse_overrides(words), measure)
     title = file.stem if file else "train"
-    out = (options.out or Path("runs") / title).expanduser()
+    out = options.out or Path("runs") / title
     if options.dry_run:
         print("\n".join(row.describe() for row in rows))
         return 0
     if measure and options.export:
-        count = exchange.export(rows, options.export.expanduser(), options.force)
+        count = exchange.export(rows, options.export, options.force)
         print(f"{count} pairs: {options.export / exchange.MANIFEST}")
         return 0
     if not measure:
@@ -106,11 +107,15 @@ def _score(arguments: Sequence[str]) -> int:
     parser.add_argument(
         "words", nargs="+", metavar="FOLDER key=value", help="such as metrics=[kid]"
     )
-    parser.add_argument("--sources", type=Path, help="the inputs or true frames, named as outputs")
-    parser.add_argument("--references", type=Path, help="the styles or drivers likewise, or one")
-    parser.add_argument("--real", type=Path, help="real pictures, for FID and KID")
+    parser.add_argument(
+        "--sources", type=as_path, help="the inputs or true frames, named as outputs"
+    )
+    parser.add_argument("--references", type=as_path, help="the styles or drivers likewise, or one")
+    parser.add_argument("--real", type=as_path, help="real pictures, for FID and KID")
     parser.add_argument("--size", type=media.size_of, help="measure central squares of this size")
-    parser.add_argument("-o", "--out", type=Path, default=Path("runs/score"), help="(runs/score)")
+    parser.add_argument(
+        "-o", "--out", type=as_path, default=Path("runs/score"), help="(runs/score)"
+    )
     parser.add_argument("--force", action="store_true", help="replace files that are not ours")
     options = parser.parse_intermixed_args(arguments)
     folders = [word for word in options.words if "=" not in word or Path(word).is_dir()]
@@ -125,7 +130,7 @@ def _score(arguments: Sequence[str]) -> int:
 
     overrides = parse_overrides([word for word in options.words if word not in folders])
     inputs = options.sources, options.references, options.real
-    rows = rows_for(list(map(Path, folders)), *inputs, options.size, overrides)
+    rows = rows_for(list(map(as_path, folders)), *inputs, options.size, overrides)
     return _show(runner.run(rows, "score", options.out, options.force), options.out)
 
 

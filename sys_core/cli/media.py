@@ -4,16 +4,16 @@ import argparse
 import json
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 from sys_core.cli.parser import Parser
+from sys_core.paths import as_path
 
 
 def _media_parser(name: str, description: str, source: str, plugin: str) -> Parser:
     parser = Parser(f"sys-run {name}", description=description)
     # Without this, argparse takes a box that begins off the picture's left edge for an option.
     parser._negative_number_matcher = re.compile(r"-\.?\d")
-    parser.add_argument("input", type=_path, help=source)
+    parser.add_argument("input", type=as_path, help=source)
     parser.add_argument("overrides", nargs="*", metavar="key=value", help=f"the {plugin}'s options")
     parser.add_argument(
         "--with",
@@ -31,11 +31,7 @@ def _add_selection(parser: Parser) -> None:
         "--face", type=_face, metavar="N|all", help="1 is the largest, and the default"
     )
     which.add_argument("--box", type=_box, metavar="L,T,R,B", help="where the face is, in pixels")
-    parser.add_argument("-o", "--out", type=_path, required=True, help="a file, or a folder")
-
-
-def _path(text: str) -> Path:
-    return Path(text).expanduser()
+    parser.add_argument("-o", "--out", type=as_path, required=True, help="a file, or a folder")
 
 
 def _count(text: str) -> int:
@@ -75,7 +71,7 @@ def stylize_command(arguments: Sequence[str]) -> int:
     )
     look = parser.add_mutually_exclusive_group(required=True)
     look.add_argument(
-        "--style", type=_path, metavar="PICTURE", help="take the style from a picture"
+        "--style", type=as_path, metavar="PICTURE", help="take the style from a picture"
     )
     look.add_argument("--domain", metavar="NAME", help="a domain that the model was trained on")
     parser.add_argument("--strength", type=float, default=1.0, help="from 0 (the input) to 1")
@@ -105,7 +101,7 @@ def retarget_command(arguments: Sequence[str]) -> int:
         "retarget", "Moves a portrait's face and head.", "a picture, or a folder of them", "model"
     )
     motion = parser.add_mutually_exclusive_group(required=True)
-    motion.add_argument("--driver", type=_path, help="a picture or a video of a face to follow")
+    motion.add_argument("--driver", type=as_path, help="a picture or a video of a face to follow")
     motion.add_argument("--expression", metavar="NAME", help="such as smile, laugh, wink or frown")
     parser.add_argument("--strength", type=float, help="from 0 to 2; 1 is the driver's own")
     parser.add_argument("--only", choices=["expression", "pose"], help="leave the other as it is")
@@ -134,7 +130,7 @@ def faces_command(arguments: Sequence[str]) -> int:
         "faces", "Lists faces, largest first.", "a picture, a video or a folder", "tracker"
     )
     parser.add_argument("--json", action="store_true", help="with landmarks and expression")
-    parser.add_argument("-o", "--out", type=_path, help="draw them: a file, or a folder")
+    parser.add_argument("-o", "--out", type=as_path, help="draw them: a file, or a folder")
     options = parser.parse_intermixed_args(arguments)
 
     from sys_core.commands.faces import as_text, faces
@@ -156,7 +152,7 @@ def prepare_command(arguments: Sequence[str]) -> int:
     parser.add_argument(
         "--every", type=_count, default=5, metavar="N", help="keep each Nth frame (5)"
     )
-    parser.add_argument("-o", "--out", type=_path, required=True, help="a folder")
+    parser.add_argument("-o", "--out", type=as_path, required=True, help="a folder")
     options = parser.parse_intermixed_args(arguments)
 
     from sys_core.commands.prepare import prepare
@@ -179,7 +175,7 @@ def augment_command(arguments: Sequence[str]) -> int:
     parser = _media_parser(
         "augment", "Restyles a data set's frames.", "a folder that `prepare` wrote", "model"
     )
-    parser.add_argument("--styles", type=_path, required=True, help="a picture, or a folder")
+    parser.add_argument("--styles", type=as_path, required=True, help="a picture, or a folder")
     parser.add_argument("--frames", type=_count, metavar="N", help="at most N frames a clip")
     parser.add_argument("--per-clip", type=_count, metavar="N", help="only N of the styles a clip")
     parser.add_argument("--size", type=size_of, help="in pixels (that of the first frame)")
@@ -191,7 +187,7 @@ def augment_command(arguments: Sequence[str]) -> int:
         help="the Ith of N parts of the clips",
     )
     parser.add_argument("--dry-run", action="store_true", help="only estimate time and disk")
-    parser.add_argument("-o", "--out", type=_path, required=True, help="a folder")
+    parser.add_argument("-o", "--out", type=as_path, required=True, help="a folder")
     options = parser.parse_intermixed_args(arguments)
 
     from sys_core.commands.augment import augment

@@ -106,6 +106,8 @@ class TrainingState:
             )
 
     def save(self) -> None:
+        if (file := self.folder / f"resume-{self.step}.safetensors") == self._file:
+            return
         tensors = {f"live/{name}": tensor for name, tensor in self.tensors.items()}
         tensors |= {f"average/{name}": tensor for name, tensor in self.average.items()}
         for name, parameter in self.parameters.items():
@@ -113,9 +115,8 @@ class TrainingState:
             tensors |= {f"adam/{name}/{key}": value for key, value in moments.items()}
         scaler = self.scaler.state_dict() if self.scaler else None
         progress = json.dumps([self.seconds, self.losses, scaler])
-        file = self.folder / f"resume-{self.step}.safetensors"
         write_tensors(tensors, file, {"format": "1", "progress": progress})
-        if self._file and self._file != file:
+        if self._file:
             with file.open("r+b") as written:  # or a power cut could take both
                 os.fsync(written.fileno())
             self._file.unlink(missing_ok=True)
