@@ -134,6 +134,9 @@ def test_results_show_themselves_in_a_notebook_and_save_with_their_mark():
     assert is_synthetic(Path("many/0002.png"))
     assert len(stylize("many", style=STYLE, model="toys:Blend").save("again")) == 3
 
+    with pytest.raises(UserError, match="would be lost"):
+        stylize(["many/0000.png"], style=STYLE, model="toys:Blend", out="many")
+
     clip = film("clip.mp4", [tilted(Image.open(STYLE), degrees) for degrees in (0, 4, 8)])
     video = retarget(Image.open(FACE), driver=clip)
     assert embedded(video._repr_html_()) == [video.save("kept.mp4").read_bytes()]

@@ -79,7 +79,8 @@ def _applied(edit: Edit, given: Any, out: Place | None, force: bool) -> Result:
             edit.load()
             series = Series([_made(edit, source) for source in sources])
             if out is not None:
-                series.save(out, force=force)
+                files = (x for x in (*sources, *edit.also_read) if isinstance(x, Path))
+                series.save(out, force=force, inputs=list(files))
             return series
         source = as_source(given, "the picture")
         if isinstance(source, Path) and source.is_dir():

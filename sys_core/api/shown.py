@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sys_core.data import is_video
-from sys_core.outputs import VIDEO_OUTPUTS, claim_file
+from sys_core.outputs import VIDEO_OUTPUTS, claim_file, identity
 from sys_core.paths import Place, as_path
 from sys_core.stills import Picture
 from sys_core.storage import atomic
@@ -64,12 +64,15 @@ class Series:
     def __iter__(self) -> Iterator[Picture | Video]:
         return map(self.__getitem__, range(len(self)))
 
-    def save(self, folder: Place, *, force: bool = False) -> list[Path]:
-        """A folder's files keep their names; others are numbered from 0."""
-        return [
-            self[index].save(as_path(folder) / _file_name(index, item), force=force)
-            for index, item in enumerate(self._items)
-        ]
+    def save(
+        self, folder: Place, *, force: bool = False, inputs: Sequence[Path] = ()
+    ) -> list[Path]:
+        """A folder's files keep their names; others are numbered from 0. `inputs` are spared."""
+        paths = [as_path(folder) / _file_name(*entry) for entry in enumerate(self._items)]
+        taken = set(map(identity, inputs))
+        for path in paths:
+            claim_file(path, [path.suffix.lower()], taken, force)
+        return [item.save(path, force=True) for item, path in zip(self, paths, strict=True)]
 
     def __repr__(self) -> str:
         return f"<Series of {len(self)}>"

@@ -77,6 +77,8 @@ def _awaited(job: submitit.Job[Json]) -> Json:
 
 
 def _is_queued(job: str) -> bool:
-    asked = subprocess.run(["squeue", "--me", "--noheader", "--format=%i"], capture_output=True)
+    asked = subprocess.run(
+        ["squeue", "--me", "--all", "--noheader", "--format=%i"], capture_output=True
+    )
     # A controller that does not answer is no news.
     return bool(asked.returncode) or job in asked.stdout.decode().split()

@@ -33,7 +33,9 @@ class Made:
 
 def offers(extra: Sequence[str]) -> dict[str, Offer]:
     """By label: the user's own, the defaults, and whatever else runs as it is."""
-    found = {name: (build(name, device="cpu").task, name) for name in extra}
+    found = {name: (getattr(build(name, device="cpu"), "task", ""), name) for name in extra}
+    for label in (label for label, (task, _) in found.items() if task not in TASKS):
+        raise UserError(f"{label} neither restyles nor retargets.")
     usable = (x for x in plugins() if x.task in TASKS and x.ready)
     for plugin in sorted(usable, key=lambda x: x.task not in x.default_for):
         name: Any = f"{plugin.name}@{plugin.origin}"
