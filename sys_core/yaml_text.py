@@ -11,6 +11,7 @@ from sys_core.errors import UserError
 
 MOST_BYTES, MOST_VALUES, MOST_DEPTH = 1_000_000, 10_000, 50
 """Values are counted with every alias written out."""
+LONGEST_NUMBER = 500
 EXPONENT = re.compile(r"[-+]?(\d[\d_]*\.?[\d_]*|\.\d[\d_]*)[eE][-+]?\d+")
 NOT_TEXT = re.compile(r"~|null|Null|NULL|<<|")
 DATE = re.compile(r"\d{4}-\d\d?-\d\d?([Tt ].*)?")
@@ -105,7 +106,8 @@ def _retag(event: Any, path: list[str] | None, is_name: Callable[[list[str]], bo
         is_text = event.value != "<<"
     else:
         is_text = not NOT_TEXT.fullmatch(event.value) and is_name(path)
-    if is_text or DATE.fullmatch(event.value):
+    # No number is that long, and reading one in base 60 takes quadratic time.
+    if is_text or len(event.value) > LONGEST_NUMBER or DATE.fullmatch(event.value):
         event.tag, event.implicit = STRING, (False, False)
     elif EXPONENT.fullmatch(event.value):  # YAML 1.1 wants 1.0e-4
         event.tag, event.implicit = FLOAT, (False, False)

@@ -141,7 +141,9 @@ def slurm(monkeypatch):
         script = [ROOT / "examples/slurm/one-node.sh", folder, str(free_port(2))]
         with subprocess.Popen(script, stdout=subprocess.PIPE, text=True) as cluster:
             try:
-                assert "Slurm is up" in cluster.stdout.readline()
+                if "loopback address" in (said := cluster.stdout.readline()):
+                    pytest.skip(said)
+                assert "Slurm is up" in said
                 yield
             finally:
                 cluster.terminate()

@@ -13,10 +13,17 @@ mkdir -p "${1:?Give a folder}"/{state,spool}
 folder=$(realpath "$1") port=${2:-16817} user=$(id -un) cores=$(nproc)
 export SLURM_CONF=$folder/slurm.conf
 
+# The daemons listen wherever the machine's name leads.
+address=$(getent ahostsv4 "$(hostname)" | awk 'NR == 1 {print $1}') || true
+if [[ $address != 127.* ]]; then
+    echo "This needs $(hostname) to name a loopback address, in /etc/hosts."
+    exit 1
+fi
+
 (umask 077 && head -c 128 /dev/urandom >"$folder/munge.key")
 cat >"$SLURM_CONF" <<EOF
 ClusterName=one-node
-SlurmctldHost=localhost(127.0.0.1)
+SlurmctldHost=localhost($address)
 SlurmctldPort=$port
 SlurmdPort=$((port + 1))
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
@@ -38,7 +45,7 @@ SlurmdParameters=config_overrides
 PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
 KillWait=${KILL_WAIT:-30}
-NodeName=node NodeHostname=localhost NodeAddr=127.0.0.1 CPUs=$cores
+NodeName=node NodeHostname=localhost NodeAddr=$address CPUs=$cores
 PartitionName=main Nodes=node Default=YES PriorityTier=1
 PartitionName=urgent Nodes=node PriorityTier=2
 EOF
@@ -66,7 +73,7 @@ done
 slurmctld -D -c >"$folder/slurmctld.log" 2>&1 &
 slurmd -D -N node >"$folder/slurmd.log" 2>&1 &
 until [[ $(sinfo --noheader --partition=main --format=%t 2>/dev/null) == idle ]]; do
-    kill -0 $! || exit 1
+    kill -0 $! && ((SECONDS < 120)) || exit 1
     sleep 0.2
 done
 echo "Slurm is up: export SLURM_CONF=$SLURM_CONF"

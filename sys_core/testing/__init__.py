@@ -18,7 +18,7 @@ from sys_core.project import SAMPLES
 from sys_core.resolve import resolve
 from sys_core.spec import Spec
 from sys_core.testing import encoders, generators, metrics, trackers, trainables
-from sys_core.testing.clauses import Clauses
+from sys_core.testing.clauses import SMALL, Clauses
 
 __all__ = ["check"]
 
@@ -43,7 +43,7 @@ def check(
     __tracebackhide__ = True
     node = split(as_config(component), (), "model")[1]
     spec = resolve(kinds_for(node, kind), node, "component", Path.cwd())
-    faces = faces or FaceSet.scan(SAMPLES / "train")
+    faces = faces or FaceSet.scan(SAMPLES / "train", SMALL if spec.task == "stylize" else 256)
     kept, broken = [], []
     with torch.random.fork_rng(devices=[]):
         for name, clause in _clauses(spec, faces, trains):

@@ -12,6 +12,8 @@ from sys_core.project import SAMPLES
 
 Clauses = dict[str, Callable[[], None]]
 ODD = (203, 141)
+SMALL = 96
+"""Enough for a model that restyles, which must take any size."""
 TOLERANCE = 0.01
 """Of a result's mean size. Kernels round differently at different batch sizes."""
 

@@ -10,7 +10,7 @@ from sys_core.commands.choosing import choose_tracker
 from sys_core.faces.finding import face_in_crop
 from sys_core.interfaces import Animator, Code, Generator, StyleTransfer
 from sys_core.testing import clauses as common
-from sys_core.testing.clauses import ODD, Clauses, require, require_shape, require_within
+from sys_core.testing.clauses import ODD, SMALL, Clauses, require, require_shape, require_within
 
 
 def _rows(code: Code, count: int) -> Code:
@@ -27,7 +27,8 @@ def _is_picture(output: Tensor, like: Tensor) -> None:
 
 def clauses(model: Generator | StyleTransfer) -> Clauses:
     generator = as_generator(model)
-    size, seeds = generator.size or 256, torch.tensor([1, 2])
+    size = generator.size or (SMALL if generator.task == "stylize" else 256)
+    seeds = torch.tensor([1, 2])
 
     def generate(sources: Tensor, references: Tensor, seeds: Tensor) -> Tensor:
         source = _rows(generator.encode_source(sources), len(sources))
