@@ -14,7 +14,7 @@ from typing import Any
 from sys_core import registry
 from sys_core.children import command_for
 from sys_core.extras import has_extra, install_extra
-from sys_core.hashing import digest, file_digest
+from sys_core.hashing import digest, unchanged
 from sys_core.registry import Component
 from sys_core.storage import cached_step
 from sys_core.weights import Weights
@@ -109,7 +109,7 @@ def _inspected(origin: str) -> Json:
     def fresh(stored: Any) -> bool:
         codes = [code for _, code in stored.values()]
         files = [(Path(file), known) for code in codes for file, known in code.items()]
-        return all(codes) and all(x.is_file() and file_digest(x) == known for x, known in files)
+        return all(codes) and unchanged(files)
 
     sites = [Path(place) for place in sys.path if place.endswith("-packages")]
     stamps = [[str(site), site.stat().st_mtime_ns] for site in sites if site.is_dir()]

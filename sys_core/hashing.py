@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import json
+from collections.abc import Iterable
 from pathlib import Path
 
 
@@ -21,6 +22,11 @@ def file_digest(path: Path) -> str:
     return _read_digest(path, *stamp(path))
 
 
+def unchanged(digests: Iterable[tuple[Path, str]]) -> bool:
+    """Whether each file is still there, with the digest that it had."""
+    return all(path.is_file() and file_digest(path) == known for path, known in digests)
+
+
 def stamp(path: Path) -> tuple[int, int, int]:
     """Changes whenever the file does."""
     status = path.stat()
@@ -29,5 +35,10 @@ def stamp(path: Path) -> tuple[int, int, int]:
 
 @functools.lru_cache(maxsize=1 << 17)
 def _read_digest(path: Path, *_stamp: int) -> str:
+    return checksum(path)
+
+
+def checksum(path: Path) -> str:
+    """Read now, since damage need not change a file's stamp."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

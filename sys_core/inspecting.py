@@ -55,8 +55,9 @@ def _wants(spec: Spec) -> Json:
     needs = {w: None for part in parts for w in part.needs if not Path(w.file).is_absolute()}
     registered = {(c.kind, c.target): c for c in registry.components()}
     owners = (registered.get((part.kind, part.target)) for part in parts)
+    untrained = False
     try:
-        untrained = not matching.with_weights(spec)
+        matching.with_weights(spec)
     except UserError as error:
         untrained = isinstance(error, matching.Untrained) and spec.kind != "base"
     return {

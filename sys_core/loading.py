@@ -10,7 +10,7 @@ from importlib.util import cache_from_source
 from pathlib import Path
 from typing import Any
 
-from sys_core.hashing import file_digest
+from sys_core.hashing import file_digest, unchanged
 from sys_core.sources import files_behind
 
 _places: list[str] = []
@@ -53,7 +53,7 @@ def _look_first_in(places: list[str]) -> None:
 
 def _is_stale(module: str) -> bool:
     """Edited, or one of another experiment's folder that has the same name."""
-    if any(not x.is_file() or file_digest(x) != known for x, known in _imported[module].items()):
+    if not unchanged(_imported[module].items()):
         return True
     top = module.partition(".")[0]
     found, loaded = PathFinder.find_spec(top), getattr(sys.modules.get(top), "__file__", None)

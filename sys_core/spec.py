@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from sys_core.hashing import digest, file_digest
+from sys_core.hashing import digest, file_digest, unchanged
 from sys_core.options import Role
 from sys_core.settings import Schedule
 from sys_core.weights import Weights
@@ -90,5 +90,4 @@ class Spec(BaseModel):
     def is_current(self) -> bool:
         """Whether the code that it was read from is still the same."""
         files = [item for spec in self.walk() for item in spec.code.items()]
-        same = all(path.is_file() and file_digest(path) == known for path, known in files)
-        return same and not any(spec.token for spec in self.walk())
+        return unchanged(files) and not any(spec.token for spec in self.walk())

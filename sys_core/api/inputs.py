@@ -1,7 +1,7 @@
 """From what Python programs hold to what the commands take."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -22,7 +22,7 @@ CHANNELS = (1, 3, 4)
 def is_many(value: Any) -> bool:
     if isinstance(value, np.ndarray | Tensor):
         return value.ndim == 4
-    return isinstance(value, Sequence | Series) and not isinstance(value, str | bytes | Mapping)
+    return isinstance(value, Sequence | Series) and not isinstance(value, str | bytes)
 
 
 def as_source(value: Any, name: str) -> Path | Picture:

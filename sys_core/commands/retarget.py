@@ -84,8 +84,15 @@ class Retarget(Edit):
 
     def _portrait(self, source: Picture) -> Portrait:
         tools, image = self.choice.tools, source.image
-        pixels = hashlib.sha256(image.permute(1, 2, 0).numpy().tobytes()).digest(), image.shape
-        key = pixels, self.choice.generator, tools.tracker, tools.machine, self.selection
+        pixels = hashlib.sha256(image.permute(1, 2, 0).contiguous().numpy().data).digest()
+        key = (
+            pixels,
+            image.shape,
+            self.choice.generator,
+            tools.tracker,
+            tools.machine,
+            self.selection,
+        )
         if not (portrait := _portraits.get(key)):
             faces = self.selection.of(tools.tracker, image, source.name)
             portrait = Portrait(self._animator, image, *faces, tools.machine.seed)

@@ -13,7 +13,7 @@ from sys_core.experiment.crews import Crew
 from sys_core.experiment.launching import HERE, Launch
 from sys_core.experiment.results import Outcome, results
 from sys_core.experiment.row import Row
-from sys_core.experiment.task import Task, report_failure, with_pictures
+from sys_core.experiment.task import Json, Task, report_failure, with_pictures
 from sys_core.outputs import claim_folder, file_names, identity
 from sys_core.report import RESULT_FILES, write_report
 from sys_core.settings import Train
@@ -55,10 +55,8 @@ def _spare_inputs(named: Mapping[str, Row], out: Path, force: bool) -> None:
     }
     for name, row in named.items():
         for repeat in row.repeats() if row.training and not force else ():
-            if (
-                identity(path := repeat.model_folder(out / "models" / name) / checkpoint.MAIN)
-                in read
-            ):
+            path = repeat.model_folder(out / "models" / name) / checkpoint.MAIN
+            if identity(path) in read:
                 raise UserError(
                     f"{path} is an input, and the model of {row.name} would replace it. "
                     "Choose another --out, or add --force."
@@ -74,28 +72,39 @@ def run(
     with team.assembled(rows[0].settings.device):
         _fetch(list(named.values()))
         _spare_inputs(named, out, force)
+        every = [Task(repeat, name) for name, row in named.items() for repeat in row.repeats()]
         # Some rows are known only once their pictures are, and may then need no work.
-        tasks = [
-            Task(repeat, name)
-            for name, row in named.items()
-            for repeat in row.repeats()
-            if row.awaits_pictures or not memo.recall(repeat, launch.slurm)
-        ]
+        known = {
+            (task.name, task.row.repeat): done
+            for task in every
+            if not task.row.awaits_pictures and (done := memo.recall(task.row, launch.slurm))
+        }
+        tasks = [task for task in every if (task.name, task.row.repeat) not in known]
         crew = launch.crew(tasks, out)
         claim_folder(out, [*RESULT_FILES, "grids", "plots", "models", *launch.folders], force)
         with crew:
-            outcomes = [_outcome(row, name, out, crew, launch) for name, row in named.items()]
+            outcomes = [
+                _outcome(row, name, out, crew, launch, known) for name, row in named.items()
+            ]
     summary = results(outcomes, title, skipped)
     write_report(summary, outcomes, out)
     return summary
 
 
-def _outcome(row: Row, name: str, out: Path, crew: Crew, launch: Launch) -> Outcome:
+def _outcome(
+    row: Row,
+    name: str,
+    out: Path,
+    crew: Crew,
+    launch: Launch,
+    known: Mapping[tuple[str, int], Json],
+) -> Outcome:
     try:
         crew.wait(name)
         row, runs = with_pictures(row), []
         for repeat in row.repeats():
-            if not (done := memo.recall(repeat, launch.slurm)):
+            done = known.get((name, repeat.repeat)) or memo.recall(repeat, launch.slurm)
+            if not done:
                 memo.remember(repeat, launch.slurm, done := crew.result(Task(repeat, name)))
             if row.training:
                 folder = repeat.model_folder(out / "models" / name)
