@@ -1,97 +1,124 @@
-"""Times a 5 by 5 grid at 256 px, and the commands, beside baselines in the same run.
+"""Times each feature by every route, beside its baseline. Run it on an idle Linux machine.
 
-Neither method's authors' weights are needed to time it: a baseline is its published layer sizes
-with random weights, in fp32, one pair at a time. Run it on an idle machine:
+    python benchmarks/speed.py [CASE ...] [--faces FOLDER] [--driver VIDEO] [--peer LivePortrait]
 
-    python benchmarks/speed.py
+A CASE is a name or a pattern, such as 'ada*'. Without one, all run but those at Stable
+Diffusion's size, which take minutes each and 16 GB; `'*'` runs those too. Every route is a
+process of its own, with an empty cache. Cold is from its start to the end of the job. Warm is the
+same job on other pictures in that process; for an experiment, it is an unchanged rerun.
 """
 
-import functools
+import argparse
+import json
+import os
+import pkgutil
+import shlex
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from fnmatch import fnmatch
 from pathlib import Path
+from typing import Any, NamedTuple
 
-import torch
-from torch import Tensor
-from torchvision.models import vgg
+from timing.cases import BASELINE, CASES, Call, Case, Route
 
-from sys_core import device
-from sys_core.building import Builder
-from sys_core.matching import with_weights
-from sys_core.media import read_batch
-from sys_core.resolve import resolve
-from sys_core.settings import MODEL_KINDS
-from sys_plugins.generators.styleverse.decoder import Decoder
-from sys_plugins.networks.lightcnn import lightcnn
-from sys_plugins.networks.mirror import Mirror
-from sys_plugins.networks.moments import adain, moments
-
-SAMPLES = sorted((Path(__file__).parent.parent / "samples/test").rglob("*.jpg"))
-SIDE = 5
+HEADING = """\
+| Case | Route | Cold, s | Warm, s | Peak, GB | Times as fast, cold | Warm |
+| --- | --- | --: | --: | --: | --: | --: |"""
 
 
-def seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
+class Timing(NamedTuple):
+    cold: float
+    warm: float | None
+    peak: float
 
 
-def published_size(name: str) -> Callable[[Tensor, Tensor], Tensor]:
-    encode = vgg.make_layers(vgg.cfgs["E"])[:21]  # VGG-19 to relu4_1
-    if name == "adain":
-        mirror = Mirror(64)
-        return lambda source, style: mirror(adain(encode(source), moments(encode(style))))
-    # The paper gives no widths; these halve from its 512-channel content features.
-    decoder, light = Decoder(512, 8, (512, 256, 128, 64), 512, "weights", False), lightcnn(9, 48)
-
-    def styleverse(source: Tensor, style: Tensor) -> Tensor:
-        z_ds = light(style[:, :1, ::2, ::2]).repeat(1, 2)
-        codes = torch.cat([z_ds, encode(style).mean((2, 3))], 1)
-        return decoder(encode(source), source, codes, [torch.Generator()])
-
-    return styleverse
+def call(function: str, arguments: list[Any], rounds: int) -> None:
+    """In the child: what `function` gives is the job, which takes a round's folder."""
+    job, ends = pkgutil.resolve_name(f"timing.{function}")(*arguments), []
+    for number in range(rounds):
+        job(Path(str(number)))
+        ends.append(time.time())
+    Path("ends.json").write_text(json.dumps(ends))
 
 
-@torch.no_grad()
-def grid(name: str) -> None:
-    runtime = device.choose("cpu")
-    sources, styles = (read_batch(SAMPLES[start:][:SIDE], 256).split(1) for start in (0, SIDE))
-    model = Builder()(with_weights(resolve(MODEL_KINDS, name, "model", Path())))
-    baseline, rngs = published_size(name), [torch.Generator()]
-
-    def ours() -> None:
-        with runtime.autocast():
-            references = [model.encode_reference(style) for style in styles]
-            for source in map(model.encode_source, sources):
-                for reference in references:
-                    model.generate(source, reference, rngs)
-
-    plain = seconds(
-        lambda: [baseline(a.contiguous(), b.contiguous()) for a in sources for b in styles]
+def child(work: Call | str, rounds: int, folder: Path, environment: dict[str, str]) -> Timing:
+    if isinstance(work, str):
+        command = shlex.split(work.replace("sys-run", "-m sys_core", 1))
+    else:
+        command = [os.path.abspath(__file__), "--call", json.dumps([work[0], work[1:], rounds])]  # noqa: PTH100
+    with (folder / "log").open("w") as log:
+        started = time.time()
+        process = subprocess.Popen(
+            [sys.executable, *command], cwd=folder, env=environment, stdout=log, stderr=log
+        )
+        # This process imports nothing large, since a child's peak begins at its parent's.
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{work} failed:\n{(folder / 'log').read_text()}")
+    ends = (
+        [time.time()] if isinstance(work, str) else json.loads((folder / "ends.json").read_text())
     )
-    fast = seconds(ours)
-    print(f"{name} grid: {fast:.1f} s; at published size {plain:.1f} s; {plain / fast:.1f} times")
+    later = [end - start for start, end in zip(ends, ends[1:], strict=False)]  # noqa: RUF007
+    return Timing(
+        (ends or [0])[0] - started, min(later, default=None), usage.ru_maxrss * 1024 / 1e9
+    )
 
 
-def commands() -> None:
-    sys_run = [sys.executable, "-c", "import sys, sys_core.cli as c; sys.exit(c.main())"]
-    with tempfile.TemporaryDirectory() as folder:
-        picture = [str(SAMPLES[0]), "--domain", "sketch", "-o", f"{folder}/out.png"]
-        for title, command in {
-            "import torch": [sys.executable, "-c", "import torch"],
-            "sys-run --help": [*sys_run, "--help"],
-            "sys-run list": [*sys_run, "list"],
-            "sys-run stylize, one picture": [*sys_run, "stylize", *picture],
-        }.items():
-            run = functools.partial(subprocess.run, command, check=True, capture_output=True)
-            print(f"{title}: {min(seconds(run) for _ in range(3)):.2f} s")
+def timed(route: Route, case: Case, folder: Path, shared: dict[str, str]) -> Timing:
+    with tempfile.TemporaryDirectory() as scratch:
+        environment = shared | {"SYS_RUN_CACHE": scratch, "SYS_RUN_MODELS": f"{scratch}/models"}
+        cold, warm, peak = child(route.work, case.rounds, folder, environment)
+        if route.reruns:
+            warm = min(child(route.work, 1, folder, environment).cold for _ in range(3))
+    return Timing(cold + (route.share - 1) * (warm or cold), warm and route.share * warm, peak)
+
+
+def line(case: str, route: Route, own: Timing, baseline: Timing | None) -> str:
+    ratios = [None, None]
+    if baseline and route.name != BASELINE:
+        fair = own.warm and baseline.warm and not route.reruns
+        ratios = [baseline.cold / own.cold, fair and baseline.warm / own.warm]  # type: ignore[operator, list-item]
+    cells = [f"{x:.3g}" if x else "" for x in (*own, *ratios)]
+    return f"| {' | '.join([case, route.name, *cells])} |"
+
+
+def main(options: argparse.Namespace, weights: Path) -> None:
+    shared = os.environ | {"SYS_RUN_WEIGHTS": str(weights)}
+    for name in ("faces", "driver", "peer"):
+        shared[f"BENCHMARK_{name.upper()}"] = (
+            str(path.absolute()) if (path := getattr(options, name)) else ""
+        )
+    print(HEADING)
+    for name, case in CASES.items():
+        if not (any(fnmatch(name, x) for x in options.cases) if options.cases else case.rounds > 1):
+            continue
+        routes = [x for x in case.routes if any(fnmatch(x.name, y) for y in options.routes)]
+        with tempfile.TemporaryDirectory() as scratch:
+            for making in case.inputs:
+                child(making, case.rounds, Path(scratch), shared)
+            baseline = None
+            for route in (x for x in routes if options.peer or not x.needs_peer):
+                own = timed(route, case, Path(scratch), shared)
+                baseline = own if route.name == BASELINE else baseline
+                print(line(name, route, own, baseline), flush=True)
 
 
 if __name__ == "__main__":
-    device.reuse_freed_memory()
-    grid("styleverse")
-    grid("adain")
-    commands()
+    parser = argparse.ArgumentParser(description=__doc__, epilog=f"Cases: {', '.join(CASES)}")
+    parser.add_argument("cases", nargs="*", metavar="CASE")
+    parser.add_argument("--routes", nargs="+", default=["*"], help="names or patterns")
+    parser.add_argument("--faces", type=Path, help="aligned faces; by default the samples")
+    parser.add_argument(
+        "--driver", type=Path, help="a talking head; by default a sample that laughs"
+    )
+    parser.add_argument("--peer", type=Path, help="a checkout of LivePortrait")
+    parser.add_argument("--keep", type=Path, help="a folder that keeps the seeded weights")
+    parser.add_argument("--call", help=argparse.SUPPRESS)
+    given = parser.parse_args()
+    if given.call:
+        call(*json.loads(given.call))
+    else:
+        with tempfile.TemporaryDirectory() as temporary:
+            main(given, (given.keep or Path(temporary)).absolute())

@@ -49,7 +49,10 @@ class Portrait:
             if index or pixels is not None:  # an earlier head may reach into this window
                 code = code | {"images": as_float(canvas[None, :, rows, columns])}
             rng = torch.Generator().manual_seed(self.seed)
-            canvas[:, rows, columns] = as_bytes(self.animator.generate(code, motion, [rng])[0])
+            drawn = as_bytes(self.animator.generate(code, motion, [rng])[0])
+            # A channel at a time is twice as fast where the two differ in layout.
+            for channel, values in zip(canvas[:, rows, columns], drawn, strict=True):
+                channel.copy_(values)
         return canvas
 
 

@@ -8,12 +8,13 @@ import torch
 from safetensors import safe_open
 from torch import Tensor
 
+from sys_core.device import DTYPES
 from sys_core.errors import UserError
 from sys_core.interfaces import Code, Generator, Part, StyleTransfer
 from sys_core.loading import load_class
-from sys_core.resolve import options_of
+from sys_core.resolve import dtype_keywords, options_of
 from sys_core.spec import Spec
-from sys_core.training.state import assign, own_tensors
+from sys_core.training.state import own_tensors
 
 CODES = "codes/"
 SCAFFOLD = "scaffold."
@@ -25,17 +26,23 @@ class Builder:
     def __init__(self, device: str = "cpu", built: MutableMapping[str, Any] | None = None) -> None:
         self.device, self._built = device, {} if built is None else built
 
-    def __call__(self, spec: Spec) -> Any:
-        """The component, frozen, with its checkpoint loaded."""
-        if (part := self._built.get(key := spec.key())) is None:
-            part = self.fresh(spec)
+    def __call__(self, spec: Spec, precision: str | None = None) -> Any:
+        """The component, frozen, with its checkpoint loaded.
+
+        `precision` promises that it will only infer, in that precision and on this device.
+        """
+        keywords = dtype_keywords(load_class(spec.target, spec.folder)) if precision else []
+        given = {keyword: DTYPES[str(precision)] for keyword in keywords}
+        fingerprint = spec.key()
+        if (part := self._built.get(key := f"{fingerprint} {given}")) is None:
+            part = self.fresh(spec, 0, **given)
             if spec.checkpoint:
                 _load(part, spec.checkpoint)
-            part.fingerprint = key
+            part.fingerprint = fingerprint
             self._built[key] = part.eval().requires_grad_(False)
         return part
 
-    def fresh(self, spec: Spec, seed: int = 0) -> Any:
+    def fresh(self, spec: Spec, /, seed: int = 0, **given: Any) -> Any:
         """The component as its constructor leaves it, around frozen parts."""
         cls = load_class(spec.target, spec.folder)
         known = options_of(cls)
@@ -43,7 +50,8 @@ class Builder:
         parts = {slot: part and self(part) for slot, part in spec.parts.items()}
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
-            return cls(**options, **parts).to(self.device, memory_format=torch.channels_last)
+            part = cls(**options, **parts, **given)
+        return part.to(self.device, memory_format=torch.channels_last)
 
 
 def without_scaffold(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -56,10 +64,16 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
 
 
 def _load(part: Part, path: Path) -> None:
-    wanted, stored = map(without_scaffold, (own_tensors(part), read_tensors(path)))
-    if {k: v.shape for k, v in wanted.items()} != {k: v.shape for k, v in stored.items()}:
-        raise UserError(f"{path} does not fit the layers of {type(part).__name__}. Train it again.")
-    assign(wanted, stored)
+    """A tensor at a time, so that the file is never in memory beside the model."""
+    wanted = without_scaffold(own_tensors(part))
+    with safe_open(path, "pt", backend="pread") as file:
+        names = [name for name in file.keys() if not name.startswith((CODES, SCAFFOLD))]  # noqa: SIM118
+        shapes = {name: file.get_slice(name).get_shape() for name in names}
+        if shapes != {name: list(tensor.shape) for name, tensor in wanted.items()}:
+            owner = type(part).__name__
+            raise UserError(f"{path} does not fit the layers of {owner}. Train it again.")
+        for name, tensor in wanted.items():
+            tensor.detach().copy_(file.get_tensor(name))
 
 
 def stored_codes(path: Path) -> dict[str, Code]:

@@ -1,7 +1,6 @@
 """Encode once: what a network made of a picture is kept, within a byte limit."""
 
 import functools
-import hashlib
 import mmap
 import shutil
 import tempfile
@@ -14,6 +13,7 @@ from cachetools import LRUCache
 from torch import Tensor
 
 from sys_core.interfaces import Code, Generator, Style
+from sys_core.media import pixel_key
 from sys_core.storage import cache_folder
 
 DISK_BYTES, DISK_FILES = 16 << 30, 200
@@ -25,7 +25,7 @@ def _cache(limit_bytes: int, least: int = 0) -> LRUCache[Any, Code]:
 
 
 # Apart, so that a few feature maps cannot push out thousands of vectors.
-_codes, _vectors = _cache(192 << 20), _cache(128 << 20)
+_codes, _vectors = _cache(384 << 20), _cache(128 << 20)
 
 
 @functools.cache
@@ -67,6 +67,11 @@ def generate_from(
     return generator.generate(source, encoded(generator.encode_reference, references), rngs)
 
 
+def forget_codes() -> None:
+    for cache in (_codes, _vectors):
+        cache.clear()
+
+
 def stack(codes: Sequence[Code]) -> Code:
     # Under bf16 autocast, torch refuses to join half-precision tensors.
     with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
@@ -91,12 +96,12 @@ def vectors_once(method: Callable[[Tensor], Tensor | Style], images: Tensor) -> 
 def _through(
     cache: LRUCache[Any, Code], method: Any, images: Tensor, keep: Callable[[Any], Code]
 ) -> Code:
-    owner = weakref.WeakMethod(method)
+    owner, kind = weakref.WeakMethod(method), images.device.type
+    precision = torch.is_autocast_enabled(kind) and torch.get_autocast_dtype(kind)
     codes = []
     # One at a time, so that a picture's code cannot depend on what else was cached.
-    for image in images.split(1):
-        pixels = hashlib.sha256(image.cpu().contiguous().numpy()).digest()
-        key = owner, pixels, image.shape, torch.is_autocast_enabled(image.device.type)
+    for image, copy in zip(images.split(1), images.cpu(), strict=True):
+        key = owner, pixel_key(copy), precision
         if (code := cache.get(key)) is None:
             with torch.no_grad():
                 code = keep(method(image.clone(memory_format=torch.channels_last)))

@@ -10,6 +10,8 @@ import torch
 from sys_core.errors import UserError
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+BYTES_A_PIXEL, MOST_PICTURES = 8 << 10, 32
+"""Four times what LPIPS, the hungriest built-in after the diffusion bases, holds for a pixel."""
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,16 @@ class Runtime:
             return contextlib.nullcontext()
         return torch.autocast(self.device, DTYPES[self.precision])
 
-    @property
-    def batch_size(self) -> int:
-        """Pictures at 256 px for one inference call; a processor gains nothing from more."""
-        return 2 if self.device == "cpu" else 16
+    def batch_size(self, side: int) -> int:
+        """Pictures for one inference call; a processor gains nothing from more than two.
+
+        It goes by a GPU's whole memory, not by what is free, so that a rerun batches alike.
+        """
+        if self.device == "cpu":
+            return 2
+        cuda = self.device == "cuda"
+        total = torch.cuda.mem_get_info()[1] if cuda else torch.mps.recommended_max_memory()
+        return min(max(1, total // (BYTES_A_PIXEL * side * side)), MOST_PICTURES)
 
     def wait(self) -> None:
         """Lets queued work end, so that a clock measures it."""
@@ -60,3 +68,9 @@ def reuse_freed_memory() -> None:
         trim_threshold, mmap_threshold = -1, -3
         for parameter in (trim_threshold, mmap_threshold):
             ctypes.CDLL(None).mallopt(parameter, 1 << 30)
+
+
+def release_freed_memory() -> None:
+    """Gives that memory back, between stages whose tensors would not fit each other's holes."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

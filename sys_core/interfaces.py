@@ -181,6 +181,9 @@ class Generator(Part):
     has_large_codes: ClassVar[bool] = False
     """True if codes cost much and would not fit in memory. They then wait on disk, one a call."""
 
+    takes_threads: ClassVar[bool] = False
+    """Whether `encode_source` and `generate` may run on several threads at once."""
+
     def encode_source(self, images: Tensor) -> Code:
         return {"images": images}
 
@@ -202,9 +205,6 @@ class Animator(Generator):
 
     reach: ClassVar[float] = 1.0
     """It is given, and may change, this many standard crops around the face."""
-
-    takes_threads: ClassVar[bool] = False
-    """Whether `generate` may run on several threads at once."""
 
     expressions: ClassVar[Sequence[str]] = ()
     """The names that `encode_expression` knows."""

@@ -1,5 +1,6 @@
 """The one reader and writer of pictures."""
 
+import hashlib
 import math
 from collections.abc import Iterable
 from pathlib import Path
@@ -27,6 +28,11 @@ def as_bytes(image: Tensor) -> Tensor:
     if not image.sum(dtype=torch.float32).isfinite():
         raise FloatingPointError("A picture has values that are not finite.")
     return image.float().clamp(0, 1).mul_(255).round_().byte().cpu()
+
+
+def pixel_key(image: Tensor) -> tuple[bytes, torch.Size]:
+    """Tells a picture (C, H, W) on the processor from any other."""
+    return hashlib.sha256(image.permute(1, 2, 0).contiguous().numpy().data).digest(), image.shape
 
 
 def from_pillow(picture: Image.Image) -> Tensor:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
+import torch
 from pydantic import TypeAdapter, ValidationError
 
 from sys_core import checkpoint, interfaces, registry
@@ -78,6 +79,15 @@ class Option:
 
 
 def options_of(cls: type) -> dict[str, Option]:
+    return {name: x for name, x in _keywords(cls).items() if torch.dtype not in x.types}
+
+
+def dtype_keywords(cls: type) -> list[str]:
+    """A keyword typed as a `torch.dtype` is no option: the Builder fills it."""
+    return [name for name, x in _keywords(cls).items() if torch.dtype in x.types]
+
+
+def _keywords(cls: type) -> dict[str, Option]:
     constructor = inspect.getattr_static(cls, "__init__")
     hints = get_type_hints(constructor, include_extras=True)
     return {

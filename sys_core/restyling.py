@@ -28,7 +28,7 @@ class Restyler:
         self.runtime = device.choose(machine.device, augmenter.model.precision(machine.precision))
         build = Builder(self.runtime.device)
         self.generator, self.tracker = (
-            as_generator(build(augmenter.model)),
+            as_generator(build(augmenter.model, self.runtime.precision)),
             build(augmenter.tracker),
         )
 

@@ -14,6 +14,7 @@ from sys_core.seals import is_sound
 from sys_core.storage import cached_step
 
 HASH = re.compile(r"[0-9a-f]{64}|[0-9a-f]{40}")
+SLOW_TO_HASH = 100 << 20
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,11 @@ class Weights:
         return path
 
     def digest(self) -> str:
-        return _hub_name(path := self.path()) or file_digest(path)
+        if name := _hub_name(path := self.path()):
+            return name
+        if (changed := stamp(path))[0] < SLOW_TO_HASH:
+            return file_digest(path)
+        return str(cached_step("weights", digest(str(path), changed), lambda: file_digest(path)))
 
     def _download(self, again: bool) -> Path:
         remedy = f"save it as {self.name} in the folder that SYS_RUN_WEIGHTS names"

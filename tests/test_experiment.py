@@ -88,7 +88,7 @@ def test_noise_follows_the_sample_and_not_the_batch(experiment, rows, monkeypatc
     file = experiment(model={"type": "toys:Blend", "noise": 0.2})
     (by_two,) = rows(file).values()
     shutil.rmtree("cache")
-    monkeypatch.setattr("sys_core.device.Runtime.batch_size", 7)
+    monkeypatch.setattr("sys_core.device.Runtime.batch_size", lambda *_: 7)
     (by_seven,) = rows(file).values()
     (reseeded,) = rows(file, "seed=1").values()
     assert change(by_two)["value"] == pytest.approx(change(by_seven)["value"], abs=1e-8)

@@ -67,11 +67,12 @@ def test_psu_and_reconstruction_by_hand():
     assert float(loss) == pytest.approx(0.5 * 0.4**2 / 2)
 
 
-def test_modulating_activations_equals_modulating_weights():
+def test_modulating_weights_equals_modulating_activations():
     x, weight, scale = seeded(2, 3, 6, 6), seeded(4, 3, 3, 3, seed=1), seeded(2, 3, seed=2)
-    for image, style, ours in zip(x, scale, modulated_convolution(x, weight, scale), strict=True):
-        kernel = functional.normalize((weight * style[:, None, None]).flatten(1)).view_as(weight)
-        torch.testing.assert_close(ours, functional.conv2d(image, kernel, padding=1))
+    bias, energy = seeded(2, 4, seed=3), scale.square() @ weight.square().sum((2, 3)).T
+    scaled = functional.conv2d(x * scale[..., None, None], weight, padding=1)
+    expected = scaled / energy.sqrt()[..., None, None] + bias[..., None, None]
+    torch.testing.assert_close(modulated_convolution(x, weight, scale, bias), expected)
 
 
 @given(st.integers(0, 1000))

@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from sys_core import IdentityEncoder, Style, StyleEncoder, Weights
 from sys_core.faces import ARCFACE_POINTS, recrop, resize
+from sys_plugins.networks.kernels import quicken
 from sys_plugins.networks.pixels import imagenet_normalize
 
 SIZE = 224
@@ -31,6 +32,7 @@ class DinoV2(StyleEncoder, IdentityEncoder):
         self.network = Dinov2Model.from_pretrained(
             None, config=Dinov2Config.from_json_file(config), state_dict=load_file(weights)
         )
+        quicken(self.network)
         self.width = self.network.config.hidden_size
 
     @classmethod

@@ -8,10 +8,11 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
-from torchvision.models import Inception3
+from torchvision.models.inception import BasicConv2d, Inception3
 
 from sys_core import Style, StyleEncoder, UserError, Weights
 from sys_core.faces import resize
+from sys_plugins.networks.kernels import convolve
 from sys_plugins.networks.torch_files import read_torch_file
 
 WEIGHTS = {
@@ -35,6 +36,17 @@ def _pool_as_tensorflow_did(block: nn.Module, pool: Any) -> None:
     branch.register_forward_pre_hook(lambda *_: pool(inputs.pop(), 3, 1, 1))
 
 
+class _Folded(nn.Module):
+    """A convolution, its batch normalisation and its ReLU, as one call."""
+
+    def __init__(self, unit: BasicConv2d) -> None:
+        super().__init__()
+        self.convolution = nn.utils.fuse_conv_bn_eval(unit.conv.eval(), unit.bn.eval())
+
+    def forward(self, x: Tensor) -> Tensor:
+        return convolve(self.convolution, x, relu=True)
+
+
 class Inception(StyleEncoder):
     width = 2048
 
@@ -51,6 +63,9 @@ class Inception(StyleEncoder):
         # A file from before torch counted batches lacks those counts, which inference never reads.
         if lacking := self.network.load_state_dict(dict(state), False, assign=True).missing_keys:
             raise UserError(f"{path} is not an Inception-v3: it lacks {lacking[0]}.")
+        for name, unit in list(self.network.named_modules()):
+            if isinstance(unit, BasicConv2d):
+                self.network.set_submodule(name, _Folded(unit))
         for name, block in self.network.named_children() if trained == "standard" else ():
             if name == "Mixed_7c":
                 _pool_as_tensorflow_did(block, functional.max_pool2d)

@@ -3,8 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-MOST_WEIGHTS = 1 << 24
-"""How many attention weights exist at once, for each picture."""
+from sys_plugins.networks.kernels import as_rows, packs, product, working_type
+
+MOST_WEIGHTS, CACHED_WEIGHTS = 1 << 24, 1 << 20
+"""How many attention weights exist at once for each picture; and to stay in a processor's cache."""
 
 SHARPNESS = 10.0
 """At the start of training, a logit is about this times the cosine of two places' features."""
@@ -20,11 +22,27 @@ def as_map(points: Tensor, like: Tensor) -> Tensor:
 
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-    """softmax(Q Kᵀ) V in fp32, a few queries at a time: at 2048 px all weights would take 17 GB."""
+    """softmax(Q Kᵀ) V, a few queries at a time: at 2048 px all weights would take 17 GB.
+
+    Logits are always in fp32, since bf16 would move a large one's weight by a tenth.
+    """
+    is_packed, kind = packs(values, queries, keys), working_type(values)
     with torch.autocast(queries.device.type, enabled=False):
+        if is_packed:
+            return _attend_packed(queries.float(), keys.float(), values.to(kind))
         keys, values = keys.float().mT, values.float()
         blocks = queries.split(max(1, MOST_WEIGHTS // keys.shape[2]), 1)
         return torch.cat([(block.float() @ keys).softmax(2) @ values for block in blocks], 1)
+
+
+def _attend_packed(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    count = min(max(64, CACHED_WEIGHTS // keys.shape[1]), queries.shape[1])
+    mixed = values.new_empty(*queries.shape[:2], values.shape[2])
+    for index, own in enumerate(queries):
+        rows, columns = as_rows(keys[index], count), as_rows(values[index].T, count)
+        for block, out in zip(own.split(count), mixed[index].split(count), strict=True):
+            out.copy_(product(product(block, rows).softmax(1).to(values.dtype), columns))
+    return mixed
 
 
 class Projections(nn.Module):

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sys_core import Borrowed, Weights
+from sys_plugins.networks.kernels import convolve
 from sys_plugins.networks.pixels import imagenet_normalize
 
 Backbone = Literal["vgg16", "vgg19"]
@@ -49,11 +50,20 @@ class Vgg(Borrowed):
             if layer > max(layers):
                 break
             if layer.endswith("_1") and layer != "relu1_1":
-                x = functional.max_pool2d(x, 2)
-            x = convolution(x).relu_()
+                x = _pooled(x)
+            assert isinstance(convolution, nn.Conv2d)
+            x = convolve(convolution, x, relu=True)
             if layer in layers:
                 features[layer] = x
         return features
+
+
+def _pooled(x: Tensor) -> Tensor:
+    """On a processor, `max_pool2d` also writes out where each maximum lay, in 64 bits."""
+    if x.requires_grad or not x.is_cpu:
+        return functional.max_pool2d(x, 2)
+    x = torch.maximum(x[:, :, :-1:2], x[:, :, 1::2])
+    return torch.maximum(x[..., :-1:2], x[..., 1::2])
 
 
 @functools.cache

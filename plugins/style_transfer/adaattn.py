@@ -33,10 +33,11 @@ def some(points: Tensor) -> Tensor:
 
 def restyled(content: Tensor, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
     """Normalised content, under the attention-weighted mean and deviation of the values."""
-    both = torch.cat([values.float(), values.float().square()], 2)
-    mean, power = attend(queries, keys, both).chunk(2, 2)
-    deviation = ((power - mean.square()).relu() + EPSILON).sqrt()
-    return as_map(torch.addcmul(mean, deviation, places(normalized(content))), content)
+    # Centred, so that half precision loses less in the difference below.
+    values = values - (centre := values.float().mean(1, keepdim=True))
+    mean, power = attend(queries, keys, torch.cat([values, values.square()], 2)).float().chunk(2, 2)
+    deviation = (power.addcmul(mean, mean, value=-1).clamp_min_(0) + EPSILON).sqrt_()
+    return as_map(torch.addcmul(mean, deviation, places(normalized(content))).add_(centre), content)
 
 
 class AdaAttN(FeedForward):

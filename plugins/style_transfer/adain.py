@@ -14,7 +14,7 @@ LAYER = "relu4_1"
 
 
 class AdaIn(FeedForward):
-    averages_references = True
+    averages_references = takes_threads = True
 
     def __init__(
         self,

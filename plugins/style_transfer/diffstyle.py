@@ -42,9 +42,10 @@ class DiffStyle(EncodedTransfer):
         until: Share = 0.5,
         steps: Annotated[int, Field(ge=2, le=500), INFERENCE] = 50,
         look_ahead: Annotated[bool, INFERENCE] = False,
+        dtype: torch.dtype | None = None,
     ) -> None:
         super().__init__()
-        self.base, self.ratio, self.steps = Base(base), ratio, steps
+        self.base, self.ratio, self.steps = Base(base, dtype), ratio, steps
         self.look_ahead = look_ahead
         self.size: int = self.base.size
         self.earliest = until * len(self.base.noise)

@@ -17,8 +17,12 @@ from sys_core.faces import resize
 from sys_plugins.networks.diffusion.base import Base
 from sys_plugins.networks.diffusion.files import STABLE_DIFFUSION, BaseName, base_files
 from sys_plugins.networks.diffusion.inversion import invert, resample
+from sys_plugins.networks.diffusion.shortcuts import Preset, Reuse, deep_blocks
 from sys_plugins.networks.moments import adain, moments
 from sys_plugins.networks.transfer import EncodedTransfer
+
+PACES = {None: (50, 1), "fast": (25, 2)}
+"""A preset's steps, and how many of them share the UNet's deep features."""
 
 
 class Injection:
@@ -47,13 +51,19 @@ class StyleInject(EncodedTransfer):
         base: BaseName = STABLE_DIFFUSION,
         gamma: Annotated[float, Field(ge=0, le=1), INFERENCE] = 0.8,
         temperature: Annotated[PositiveFloat, INFERENCE] = 1.5,
-        steps: Annotated[int, Field(ge=2, le=500), INFERENCE] = 50,
+        steps: Annotated[Annotated[int, Field(ge=2, le=500)] | None, INFERENCE] = None,
         blocks: Annotated[PositiveInt, INFERENCE] = 2,
         match_latents: Annotated[bool, INFERENCE] = True,
         look_ahead: Annotated[bool, INFERENCE] = False,
+        reuse: Annotated[PositiveInt | None, INFERENCE] = None,
+        preset: Annotated[Preset, INFERENCE] = None,
+        dtype: torch.dtype | None = None,
     ) -> None:
         super().__init__()
-        self.base, self.steps, self.match_latents = Base(base), steps, match_latents
+        usual_steps, usual_reuse = PACES[preset]
+        self.base, self.match_latents = Base(base, dtype), match_latents
+        self.steps = steps or usual_steps
+        self.reuse = Reuse(deep_blocks(self.base.unet), reuse or usual_reuse)
         self.look_ahead = look_ahead
         self.size: int = self.base.size
         self.layers: dict[str, Injection] = {}
@@ -81,18 +91,23 @@ class StyleInject(EncodedTransfer):
             for name, layer in self.layers.items() if index < self.steps - 1 else ():
                 if not index:
                     shape = (len(images), self.steps - 1, *layer.seen.shape[1:])
-                    code[name] = torch.empty(shape, dtype=torch.half)
+                    code[name] = latents.new_empty(shape, dtype=torch.half)
                 code[name][:, index] = layer.seen
 
-        code["latents"] = invert(self.base, latents, self.steps, self.look_ahead, keep)
+        code["latents"] = invert(self.base, latents, self.steps, self.look_ahead, keep, self.reuse)
         return code
 
     encode_reference = encode_source
 
     def generate(self, source: Code, reference: Code, rngs: Sequence[torch.Generator]) -> Tensor:
-        latents, style = (
-            code["latents"].to(self.base.empty.device) for code in (source, reference)
+        source, reference = (
+            {
+                name: x if name == "size" else x.to(self.base.empty.device)
+                for name, x in code.items()
+            }
+            for code in (source, reference)
         )
+        latents, style = source["latents"], reference["latents"]
         if self.match_latents:
             latents = adain(latents, moments(style))  # Eq. 3
 
@@ -101,7 +116,7 @@ class StyleInject(EncodedTransfer):
                 layer.injected = source[name][:, index], reference[name][:, index]
 
         try:
-            latents = resample(self.base, latents, self.steps, inject)
+            latents = resample(self.base, latents, self.steps, inject, self.reuse)
         finally:
             for layer in self.layers.values():
                 layer.injected = None

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 from sys_core import checkpoint, device, registry
 from sys_core.api.values import as_config, as_overrides
 from sys_core.building import Builder, read_tensors, stored_codes
+from sys_core.codes import forget_codes
 from sys_core.commands import choosing
 from sys_core.commands.retarget import forget_portraits
 from sys_core.errors import UserError, cause_of, suggest
@@ -127,7 +128,8 @@ def _trained(model: Model) -> Spec:
 
 
 def unload() -> None:
-    """Frees the models and portraits that `stylize` and `retarget` keep between calls."""
+    """Frees the models and codes that `stylize` and `retarget` keep between calls."""
     choosing.forget_models()
     forget_portraits()
+    forget_codes()
     gc.collect()

@@ -1,5 +1,7 @@
 """The `sys-run` command. Each subcommand imports what it needs, so that help comes at once."""
 
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -163,6 +165,10 @@ COMMANDS: dict[str, Callable[[Sequence[str]], int]] = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit status: 0 done, 2 bad input or config, 1 any other failure."""
+    if arguments is None:  # the process is ours
+        # Sweeping torch's millions of objects, as they are imported and at the end, takes 0.5 s.
+        gc.set_threshold(100_000, 50)
+        atexit.register(gc.freeze)
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if arguments in ([], ["-h"], ["--help"]):
         print(OVERVIEW)

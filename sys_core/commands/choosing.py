@@ -63,7 +63,8 @@ class Choice:
 
     @cached_property
     def generator(self) -> Generator:
-        return as_generator(self.built or self.tools.build(self.spec))  # type: ignore[arg-type]
+        model: Any = self.built or self.tools.build(self.spec, self.tools.runtime.precision)
+        return as_generator(model)
 
     @property
     def size(self) -> int:

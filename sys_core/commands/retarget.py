@@ -1,7 +1,6 @@
 """`retarget`: a portrait follows a driving picture or video, or takes a named expression."""
 
 import functools
-import hashlib
 import logging
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,6 +22,7 @@ from sys_core.faces.finding import largest_face
 from sys_core.faces.following import Follower, batch_size
 from sys_core.faces.selection import LARGEST, NoFace, Selection
 from sys_core.interfaces import Animator, Code, FaceTracker
+from sys_core.media import pixel_key
 from sys_core.outputs import PICTURE_OUTPUTS, VIDEO_OUTPUTS
 from sys_core.pictures import is_clip
 from sys_core.progress import progress
@@ -84,15 +84,7 @@ class Retarget(Edit):
 
     def _portrait(self, source: Picture) -> Portrait:
         tools, image = self.choice.tools, source.image
-        pixels = hashlib.sha256(image.permute(1, 2, 0).contiguous().numpy().data).digest()
-        key = (
-            pixels,
-            image.shape,
-            self.choice.generator,
-            tools.tracker,
-            tools.machine,
-            self.selection,
-        )
+        key = pixel_key(image), self.choice.generator, tools.tracker, tools.machine, self.selection
         if not (portrait := _portraits.get(key)):
             faces = self.selection.of(tools.tracker, image, source.name)
             portrait = Portrait(self._animator, image, *faces, tools.machine.seed)

@@ -1,9 +1,10 @@
 """`stylize`: pictures and videos in the style of a reference or of a stored domain."""
 
+import copy
 import itertools
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import torch
 from torch import Tensor
 
 from sys_core.building import stored_codes
+from sys_core.codes import encode_once
 from sys_core.commands.choosing import Choice, Tools
 from sys_core.commands.editing import Edit
 from sys_core.commands.files import like
@@ -26,6 +28,7 @@ from sys_core.pictures import on_white
 from sys_core.progress import progress
 from sys_core.spec import Spec
 from sys_core.stills import Picture
+from sys_core.video.pipeline import MOST_WORKERS, side_by_side
 from sys_core.video.reading import Clip, Frame
 from sys_core.video.writing import write_video
 
@@ -86,8 +89,9 @@ class Stylize(Edit):
     @torch.no_grad()
     def video(self, source: Path | Picture, target: Path) -> None:
         assert isinstance(source, Path)
-        clip = Clip(source)
-        frames = _frames(self._painter, clip, self.selection if self._needs_face else None)
+        clip, painter = Clip(source), copy.copy(self._painter)
+        painter.remembers = False  # no frame comes twice
+        frames = _frames(painter, clip, self.selection if self._needs_face else None)
         write_video(progress(frames, source.name, clip.length), target, clip)
 
 
@@ -95,12 +99,18 @@ class _Painter:
     def __init__(self, choice: Choice, look: Picture | Code, crop: bool, strength: float) -> None:
         self.tools, self.crop, self.strength = choice.tools, crop, strength
         self.generator, self.size = choice.generator, choice.size
-        device = self.tools.runtime.device
+        # A model that the caller holds may change between calls, so its codes are not kept.
+        self.remembers = choice.built is None and not self.generator.has_large_codes
         if isinstance(look, Picture):
             square = as_float(from_pillow(on_white(to_pillow(look.image), self.size)))
-            with self.tools.runtime.autocast():
-                look = self.generator.encode_reference(square[None].to(device))
-        self.reference = {name: tensor.to(device) for name, tensor in look.items()}
+            self.reference = self._encoded(self.generator.encode_reference, square)
+        else:
+            self.reference = {name: x.to(self.tools.runtime.device) for name, x in look.items()}
+
+    def _encoded(self, method: Callable[[Tensor], Code], image: Tensor) -> Code:
+        images = image[None].to(self.tools.runtime.device)
+        with self.tools.runtime.autocast():
+            return encode_once(method, images) if self.remembers else method(images)
 
     def _arrow(self, face: Face) -> complex:
         """How the face is scaled and turned against the model's own."""
@@ -139,9 +149,9 @@ class _Painter:
         (height, width), runtime = image.shape[1:], self.tools.runtime
         # The same noise for every frame of a video, or it would boil.
         rng = torch.Generator().manual_seed(seed_for(self.tools.machine.seed, "stylize"))
-        scaled = _resized(image, round(height * zoom), round(width * zoom))[None]
+        scaled = _resized(image, round(height * zoom), round(width * zoom))
+        source = self._encoded(self.generator.encode_source, scaled)
         with runtime.autocast():
-            source = self.generator.encode_source(scaled.to(runtime.device))
             output = self.generator.generate(source, self.reference, [rng])
         output = _resized(output[0].cpu(), height, width)
         return output if self.strength == 1 else as_float(image).lerp(output, self.strength)
@@ -160,13 +170,24 @@ def _near(first: float, second: float, factor: float) -> bool:
 
 
 def _frames(painter: _Painter, clip: Clip, selection: Selection | None) -> Iterator[Frame]:
-    zoom = None
-    for frame, faces, starts_shot in _with_faces(painter.tools, clip, selection):
-        wanted = painter.zoom_for(frame.image, faces)
-        # A scale that followed every frame would make the strokes swim.
-        if zoom is None or starts_shot or not _near(wanted, zoom, 0.95 * SCALE_SLACK):
-            zoom = wanted
-        yield replace(frame, image=as_bytes(painter(frame.image, faces, zoom)))
+    def jobs() -> Iterator[tuple[Frame, list[Face], float]]:
+        zoom = None
+        for frame, faces, starts_shot in _with_faces(painter.tools, clip, selection):
+            wanted = painter.zoom_for(frame.image, faces)
+            # A scale that followed every frame would make the strokes swim.
+            if zoom is None or starts_shot or not _near(wanted, zoom, 0.95 * SCALE_SLACK):
+                zoom = wanted
+            yield frame, faces, zoom
+
+    @torch.no_grad()
+    def paint(job: tuple[Frame, list[Face], float]) -> Frame:
+        return replace(job[0], image=as_bytes(painter(job[0].image, *job[1:])))
+
+    # A frame's convolutions share well among many cores, though not its other work among few.
+    few_cores = painter.tools.runtime.device == "cpu" and torch.get_num_threads() <= MOST_WORKERS
+    if painter.generator.takes_threads and few_cores:
+        return side_by_side(paint, jobs(), 2 * MOST_WORKERS)
+    return map(paint, jobs())
 
 
 def _with_faces(

@@ -57,6 +57,8 @@ class Given(Outputs):
 class Gallery(Outputs):
     """Those of one model, at one size and seed."""
 
+    size: int
+
     def __init__(self, model: Spec, size: int, seed: int, runtime: Runtime) -> None:
         self.model, self.size, self.seed, self.runtime = model, size, seed, runtime
         self.key = digest(model.key(), size, seed, runtime.device, runtime.precision, core_digest())
@@ -79,8 +81,8 @@ class Gallery(Outputs):
         if not (missing := {pair for pair in pairs if not self._has(pair)}):
             return
         device = self.runtime.device
-        generator = as_generator(Builder(device)(self.model))
-        step = 1 if generator.has_large_codes else self.runtime.batch_size
+        generator = as_generator(Builder(device)(self.model, self.runtime.precision))
+        step = 1 if generator.has_large_codes else self.runtime.batch_size(self.size)
         if generator.has_large_codes:
             # The side with more pictures passes by once, so only the other's codes must stay.
             sides = (attrgetter("source"), attrgetter("reference"))

@@ -64,7 +64,7 @@ def _read(
     metric: Metric, outputs: Outputs, protocol: Protocol, title: str
 ) -> tuple[Tensor, dict[str, Tensor]]:
     """A row a pair, NaN where there is no output; and the features of each real set."""
-    step = outputs.runtime.batch_size if outputs.size else 1
+    step = outputs.runtime.batch_size(outputs.size) if outputs.size else 1
 
     def compared(pair: Pair) -> Path:
         if not (metric.takes_truth and protocol.by_subject):

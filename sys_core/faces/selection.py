@@ -1,10 +1,12 @@
 """Which of a picture's faces a command works on."""
 
 import logging
+import weakref
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from cachetools import LRUCache, cached
 from torch import Tensor
 
 from sys_core.data import is_video
@@ -12,8 +14,15 @@ from sys_core.errors import UserError
 from sys_core.faces.finding import SMALLEST_FACE, face_in, find_faces
 from sys_core.faces.record import Face
 from sys_core.interfaces import FaceTracker
+from sys_core.media import pixel_key
 
 log = logging.getLogger(__name__)
+
+
+@cached(LRUCache(256), lambda tracker, image: (weakref.ref(tracker), pixel_key(image)))
+def _faces_of(tracker: FaceTracker, image: Tensor) -> list[Face]:
+    """So that a picture in many styles is searched once."""
+    return find_faces(tracker, image)
 
 
 class NoFace(UserError):
@@ -56,7 +65,7 @@ class Selection:
                     f"pixels each way of {path}, which is {width} by {height}."
                 )
             return [face_in(tracker, image, self.box)], []
-        faces = find_faces(tracker, image)
+        faces = _faces_of(tracker, image)
         ranks = self.ranks(len(faces), path)
         return [faces[i] for i in ranks], [f for i, f in enumerate(faces) if i not in ranks]
 

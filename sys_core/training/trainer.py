@@ -118,21 +118,22 @@ class _Loop:
         """Returns whether any process has been asked to stop."""
         state, accelerator, started = self.state, self.accelerator, time.perf_counter()
         terms = self._terms()
-        total = torch.stack([term.float() for term in terms.values()]).sum()
-        accelerator.backward(total)
+        stacked = torch.stack([term.float() for term in terms.values()])
+        accelerator.backward(stacked.sum())
         accelerator.clip_grad_norm_(state.parameters.values(), state.model.gradient_limit)
         rate = self.schedule.learning_rate or state.model.learning_rate
         self.optimizer.param_groups[0]["lr"] = rate = rate * rate_factor(state.step, self.schedule)
         self.optimizer.step()
         self.optimizer.zero_grad()
+        # One trip from a GPU, which also lets its work end before the clock is read.
+        values = dict(zip(terms, stacked.tolist(), strict=True))
         # All that decides what comes next is averaged, so that the processes decide alike.
-        own = [total.item(), time.perf_counter() - started, len(signals.waiting)]
-        loss, seconds, stops = accelerator.reduce(total.new_tensor(own), "mean").tolist()
+        own = [sum(values.values()), time.perf_counter() - started, len(signals.waiting)]
+        loss, seconds, stops = accelerator.reduce(stacked.new_tensor(own), "mean").tolist()
         if not math.isfinite(loss):
             raise FloatingPointError(
                 f"The loss diverged at step {state.step}. Lower train.learning_rate."
             )
-        values = {name: term.item() for name, term in terms.items()}
         state.advance(self.schedule.ema, seconds, values)
         named = {f"loss/{name}": value for name, value in values.items()}
         accelerator.log({"loss": loss, "learning_rate": rate, **named}, state.step)

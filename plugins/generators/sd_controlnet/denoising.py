@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from sys_plugins.networks.diffusion.base import Base
+from sys_plugins.networks.diffusion.shortcuts import NO_REUSE, Reuse
 
 
 class Controls(NamedTuple):
@@ -55,6 +56,7 @@ def sample(
     steps: int,
     guidance: float,
     start: float = 1.0,
+    reuse: Reuse = NO_REUSE,
 ) -> Tensor:
     """DDIM from noise; or from the guide, under the noise of the `start` share of the schedule."""
     # The scheduler's own times are whole fractions of the schedule, which `start` need not be, and
@@ -62,22 +64,27 @@ def sample(
     scheduler, span = base.scheduler(1, "trailing"), _first_time(base, start) + 1
     count = min(steps, span)
     times, latents = (torch.arange(count, 0, -1) * span / count).round().long() - 1, noise
+    # As numbers, since the scheduler's `add_noise` would move its table to a GPU and read it back.
+    kept = scheduler.alphas_cumprod[times].tolist()
+
+    def noisy(clean: Tensor, noise: Tensor, index: int) -> Tensor:
+        return kept[index] ** 0.5 * clean + (1 - kept[index]) ** 0.5 * noise
+
     if controls.guide is not None:
-        latents = scheduler.add_noise(controls.guide, noise, times[:1])
+        latents = noisy(controls.guide, noise, 0)
     if guidance != 1:
         controls = controls.with_empty_twins(base.empty)
-    for index, time in enumerate(times, 1):
-        made = predict(
-            base, controlnet, latents.repeat(1 + (guidance != 1), 1, 1, 1), time, controls
-        )
+    for index, time in reuse.steps(times):
+        both = latents.repeat(1 + (guidance != 1), 1, 1, 1)
+        made = predict(base, controlnet, both, time.to(both.device, non_blocking=True), controls)
         if guidance != 1:
             unguided, guided = made.chunk(2)
             made = unguided.lerp(guided, guidance)
-        step, kept = scheduler.step(made, time, latents), float(scheduler.alphas_cumprod[time])
-        if index < count:
+        step = scheduler.step(made, time, latents)
+        if index + 1 < count:
             clean = step.pred_original_sample
-            left = (latents - kept**0.5 * clean) / (1 - kept) ** 0.5
-            latents = scheduler.add_noise(clean, left, times[index : index + 1])
+            left = (latents - kept[index] ** 0.5 * clean) / (1 - kept[index]) ** 0.5
+            latents = noisy(clean, left, index + 1)
     return step.prev_sample
 
 

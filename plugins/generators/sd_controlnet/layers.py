@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from sys_core import UserError
-from sys_plugins.networks.diffusion.base import Base
+from sys_plugins.networks.diffusion.base import Base, narrowed
 
 ATTENTION, KERNELS = ["to_q", "to_k", "to_v", "to_out.0"], ["conv1", "conv2"]
 
@@ -44,7 +44,10 @@ def controlnet_for(base: Base, widths: tuple[int, ...], guided: bool) -> Any:
     if 2 ** (len(widths) - 1) != base.stride:
         raise UserError(f"condition_widths needs {base.stride.bit_length()} widths for this base.")
     network = ControlNetModel.from_unet(
-        base.unet, conditioning_embedding_out_channels=widths, conditioning_channels=3 + 3 * guided
+        base.unet,
+        conditioning_embedding_out_channels=widths,
+        conditioning_channels=3 + 3 * guided,
+        load_weights_from_unet=torch.get_default_device().type != "meta",
     )
     embedding = network.controlnet_cond_embedding
     for layer in (embedding.conv_in, *embedding.blocks):
@@ -55,6 +58,13 @@ def controlnet_for(base: Base, widths: tuple[int, ...], guided: bool) -> Any:
         first.weight = nn.Parameter(torch.cat([first.weight, torch.zeros_like(first.weight)], 1))
         first.in_channels *= 2
     return network
+
+
+def allocate(network: nn.Module, dtype: torch.dtype) -> None:
+    """Gives a network that was built on the meta device its memory, for a checkpoint to fill."""
+    blanks = {name: narrowed(x, dtype) for name, x in network.state_dict().items()}
+    network.load_state_dict(blanks, assign=True)
+    network.to_empty(device="cpu")
 
 
 def add_lora(unet: Any, rank: int, kernels: bool) -> nn.ModuleDict:
@@ -72,3 +82,10 @@ def add_lora(unet: Any, rank: int, kernels: bool) -> nn.ModuleDict:
             if name.endswith(("lora_A.default", "lora_B.default"))
         }
     )
+
+
+def merge_lora(unet: Any) -> None:
+    """For good: the UNet is then as quick as without it."""
+    with torch.autocast(unet.device.type, enabled=False):
+        unet.fuse_lora()
+    unet.unload_lora()

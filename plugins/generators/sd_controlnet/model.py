@@ -1,5 +1,6 @@
 """The `sd_controlnet` generator: its options, its codes and its loss."""
 
+import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -29,11 +30,14 @@ from sys_core.training.sampling import FramePairs
 from sys_plugins.generators.sd_controlnet import condition, denoising, layers
 from sys_plugins.generators.sd_controlnet.denoising import Controls
 from sys_plugins.generators.sd_controlnet.reading import Readers
-from sys_plugins.networks.diffusion.base import Base, draw_times, noise_target
+from sys_plugins.networks.diffusion.base import Base, draw_times, noise_target, streamline
 from sys_plugins.networks.diffusion.files import BaseName, base_files
+from sys_plugins.networks.diffusion.shortcuts import Preset, Reuse, deep_blocks
 from sys_plugins.networks.pairs import LossWeight
 
 Share = Annotated[float, Field(ge=0, le=1), TRAINING]
+PACES = {None: (25, 1), "fast": (14, 2)}
+"""A preset's steps, and how many of them share the ControlNet's and the UNet's deep features."""
 
 
 class SdControlNet(Generator, Trainable):
@@ -56,6 +60,8 @@ class SdControlNet(Generator, Trainable):
         condition_widths: tuple[PositiveInt, ...] = (16, 32, 96, 256),
         steps: Annotated[Annotated[int, Field(ge=1, le=1000)] | None, INFERENCE] = None,
         guidance: Annotated[NonNegativeFloat | None, INFERENCE] = None,
+        reuse: Annotated[PositiveInt | None, INFERENCE] = None,
+        preset: Annotated[Preset, INFERENCE] = None,
         repair: Annotated[float, Field(ge=0, le=1), INFERENCE] = 0.5,
         dropout: Share = 0.05,
         style_dropout: Share = 0.1,
@@ -66,12 +72,14 @@ class SdControlNet(Generator, Trainable):
         muon: Annotated[bool, TRAINING] = False,
         checkpointing: Annotated[bool, INFERENCE] = False,
         cache: Annotated[bool, INFERENCE] = True,
+        dtype: torch.dtype | None = None,
     ) -> None:
         super().__init__()
         self.identity, self.style, self.tracker, self.guide = identity, style, tracker, guide
-        self.base, self.style_to, self.start = Base(base), style_to, start if guide else 1.0
+        self.base, self.style_to, self.start = Base(base, dtype), style_to, start if guide else 1.0
         self.size: int = self.base.size
-        self.steps = steps or (1 if guide else 25)
+        usual_steps, usual_reuse = PACES[preset]
+        self.steps = steps or (1 if guide else usual_steps)
         self.repair = repair if guide else 1.0
         self.guidance = (1.0 if guide else 5.0) if guidance is None else guidance
         self.dropout, self.style_dropout, self.feature_weight = (
@@ -88,14 +96,22 @@ class SdControlNet(Generator, Trainable):
         tokens = style.style(blank).tokens
         assert tokens is not None
         widths = {"identity": [identity.width], "style": [style.width, tokens.shape[2]]}
-        self.projectors = nn.ModuleDict(
-            {
-                slot: layers.Projector(own, *self.base.empty.shape[1:])
-                for slot, own in widths.items()
-            }
-        )
-        self.controlnet = layers.controlnet_for(self.base, condition_widths, bool(guide))
+        # With a dtype, a checkpoint is about to fill these layers, and they will only infer.
+        with torch.device("meta") if dtype else contextlib.nullcontext():
+            self.projectors = nn.ModuleDict(
+                {
+                    slot: layers.Projector(own, *self.base.empty.shape[1:])
+                    for slot, own in widths.items()
+                }
+            )
+            self.controlnet = layers.controlnet_for(self.base, condition_widths, bool(guide))
+        if dtype:
+            for network in (self.projectors, self.controlnet):
+                layers.allocate(network, dtype)
+        streamline(self.controlnet, bool(dtype))
         self.lora = layers.add_lora(self.base.unet, lora_rank, lora_kernels)
+        self._merges_lora = bool(dtype and lora_rank)
+        self.reuse = Reuse([self.controlnet, *deep_blocks(self.base.unet)], reuse or usual_reuse)
         for network in (self.base.unet, self.controlnet) if checkpointing else ():
             network.enable_gradient_checkpointing()
 
@@ -141,9 +157,11 @@ class SdControlNet(Generator, Trainable):
         shape = (self.base.unet.config.in_channels, *[self.size // self.base.stride] * 2)
         noise = torch.stack([torch.randn(shape, generator=rng) for rng in rngs]).to(backdrop.device)
         controls = self._controls(drawn, source, guide)
-        latents = denoising.sample(
-            self.base, self.controlnet, noise, controls, self.steps, self.guidance, self.start
-        )
+        if self._merges_lora:
+            self._merges_lora = False
+            layers.merge_lora(self.base.unet)
+        pace = self.steps, self.guidance, self.start, self.reuse
+        latents = denoising.sample(self.base, self.controlnet, noise, controls, *pace)
         size = (backdrop.shape[2], backdrop.shape[3])
         # Only the change is taken, so the guide keeps the detail that the autoencoder would lose.
         before = backdrop if guide is None else resize(self.base.decode(guide), size)

@@ -83,11 +83,20 @@ class StyleInput(nn.Module):
         return self.project(((vectors - self.mean) / self.deviation).clamp(-4, 4))
 
 
-def modulated_convolution(x: Tensor, weight: Tensor, scale: Tensor) -> Tensor:
-    """StyleGAN2's (de)modulation, applied to activations so that a batch shares one kernel."""
-    energy = scale.float().square() @ weight.square().sum((2, 3)).T  # (B, outputs)
-    x = functional.conv2d(x * scale[..., None, None].to(x.dtype), weight, padding=1)
-    return x * (energy + 1e-8).rsqrt()[..., None, None].to(x.dtype)
+def modulated_convolution(x: Tensor, weight: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
+    """StyleGAN2's (de)modulation. A kernel for each sample costs less than scaling its maps."""
+    kernels = weight * scale[:, None, :, None, None]
+    kernels = kernels * (kernels.square().sum((2, 3, 4), keepdim=True) + 1e-8).rsqrt()
+    samples = zip(x.split(1), kernels, bias, strict=True)
+    outputs = [functional.conv2d(*sample, padding=1) for sample in samples]
+    return outputs[0] if len(x) == 1 else torch.cat(outputs)
+
+
+def _noisy_activation(x: Tensor, noise: Tensor, gain: Tensor) -> Tensor:
+    """Noise comes as an outer product: broadcasting it over a few channels is ten times slower."""
+    places = x.permute(0, 2, 3, 1)
+    noisy = places.flatten(0, 2).addmm(noise.reshape(-1, 1).to(x), gain[None].to(x))
+    return functional.leaky_relu_(noisy, 0.2).view(places.shape).permute(0, 3, 1, 2)
 
 
 class Usm(nn.Module):
@@ -107,10 +116,9 @@ class Usm(nn.Module):
         if self.modulation == "adain":
             x = adain(self.convolution(x), torch.stack([beta, 1 + gamma], 1))
         else:
-            x = modulated_convolution(x, self.convolution.scaled(), 1 + gamma)
-            x = x.add_((beta + self.convolution.bias)[..., None, None])
-        x = x.addcmul_(noise.to(x.dtype), 0.1 * self.noise_gain[:, None, None].to(x.dtype))
-        return functional.leaky_relu_(x, 0.2), z_style
+            bias = beta + self.convolution.bias
+            x = modulated_convolution(x, self.convolution.scaled(), 1 + gamma.float(), bias)
+        return _noisy_activation(x, noise, 0.1 * self.noise_gain), z_style
 
 
 class Level(nn.Module):
@@ -163,7 +171,7 @@ class Decoder(nn.Module):
                 x = x + level.detail(details[int(stride)])
             for usm in level.usms:
                 noise = torch.stack([torch.randn(1, *x.shape[2:], generator=rng) for rng in rngs])
-                x, z_style = usm(x, codes, noise.to(x.device))
+                x, z_style = usm(x, codes, noise.to(x.device, non_blocking=True))
             share = level.rgb(x * (1 + level.rgb_affine(z_style))[..., None, None]).float()
             rgb = share if rgb is None else rgb + share
         assert rgb is not None
@@ -187,4 +195,6 @@ def source_details(images: Tensor) -> dict[int, Tensor]:
 
 def _double(x: Tensor) -> Tensor:
     """Bilinear doubling is StyleGAN's [1, 3, 3, 1] filter."""
-    return functional.interpolate(x, scale_factor=2.0, mode="bilinear")
+    # A processor's kernel for bf16 takes twice as long as that for fp32 with both casts.
+    wide = x.float() if x.is_cpu else x
+    return functional.interpolate(wide, scale_factor=2.0, mode="bilinear").to(x.dtype)

@@ -20,11 +20,17 @@ def contextual_loss(generated: Tensor, target: Tensor, bandwidth: float = 0.5) -
         # Each picture is centred on its own target, so that the batch does not matter.
         centre = target.float().mean(1, keepdim=True)
         x, y = (functional.normalize(f.float() - centre, dim=2) for f in (generated, target))
-        distance = torch.baddbmm(x.new_tensor(0.5), x, y.mT, alpha=-0.5).relu_()  # (B, N, M)
-        nearest = distance.min(2, keepdim=True).values
+        distance = (0.5 + _products(-0.5 * x, y)).relu_()  # (B, N, M)
+        nearest = distance.amin(2, keepdim=True)
         # The softmax of (1 - relative distance) / h does not feel the constant.
         affinity = (distance * (-1 / bandwidth / (nearest + 1e-5))).softmax(2)
-        return -affinity.max(1).values.mean(1).log().mean()
+        return -affinity.amax(1).mean(1).log().mean()
+
+
+def _products(x: Tensor, y: Tensor) -> Tensor:
+    """`x @ y.mT` as convolutions, which on AMD's processors are twice as fast in fp32."""
+    pairs = zip(x[:, None, None].permute(0, 1, 4, 2, 3), y[..., None, None], strict=True)
+    return torch.cat([functional.conv2d(a, b).flatten(2).mT for a, b in pairs])
 
 
 def feature_sets(x: Tensor, y: Tensor, limit: int, rng: torch.Generator) -> tuple[Tensor, Tensor]:

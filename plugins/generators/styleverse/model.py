@@ -43,7 +43,7 @@ SLOTS = ("distinctive", "diversity")
 
 
 class Styleverse(Generator, Trainable):
-    averages_references = True
+    averages_references = takes_threads = True
     takes_any_scale = False
     learning_rate: ClassVar[float] = 0.015
     betas: ClassVar[tuple[float, float]] = (0.6, 0.99)

@@ -7,7 +7,6 @@ from typing import Annotated, Any, Literal
 import torch
 from pydantic import Field
 from torch import Tensor
-from torch.nn import functional
 
 from sys_core import INFERENCE, Animator, Code, Face, FaceTracker, Needs, Weights
 from sys_core.codes import stack
@@ -22,6 +21,7 @@ from sys_plugins.generators.warp.mouth import paint_mouth
 from sys_plugins.generators.warp.palette import Palette, palette_of
 from sys_plugins.generators.warp.presets import PRESETS
 from sys_plugins.generators.warp.reshaping import has_drawn_eyes, reshaped
+from sys_plugins.generators.warp.sampling import looked_up, resampled
 from sys_plugins.generators.warp.turning import turned
 from sys_plugins.networks.shapes import SHAPES
 
@@ -69,7 +69,8 @@ class Warp(Animator):
         )
         code = self._laid_out(crop(image, place, size), replace(face, landmarks=landmarks), ())
         smile = PRESETS["smile"].code()
-        tries = torch.stack([_draw(code | {"effort": effort}, smile) for effort in EFFORTS])
+        small = code["images"][None]
+        tries = torch.stack([_draw(small, code | {"effort": x}, smile) for x in EFFORTS])
         seen = self.tracker.expression(self.tracker.measure(tries)[0])[:, motion.SMILES].mean(1)
         clear = seen > CLEAR_SMILE
         return EFFORTS[clear][0] if clear.any() else EFFORTS[-1]
@@ -113,14 +114,18 @@ class Warp(Animator):
         return code | {key: code[key].minimum(most) for key in ("undone", "amount")}
 
     def generate(self, source: Code, reference: Code, rngs: Sequence[torch.Generator]) -> Tensor:
+        # A lone picture stays the tensor that it was, by which its table is found again.
+        images = source["images"].split(1) if len(rngs) > 1 else [source["images"]]
         frames = [
-            _draw(_sample(source, index), _sample(reference, index), self.strength, self.only)
-            for index in range(len(rngs))
+            _draw(image, _sample(source, i), _sample(reference, i), self.strength, self.only)
+            for i, image in enumerate(images)
         ]
         return torch.stack(frames) if len(frames) > 1 else frames[0][None]
 
 
-def _draw(source: Code, driver: Code, strength: float = 1, only: str | None = None) -> Tensor:
+def _draw(
+    image: Tensor, source: Code, driver: Code, strength: float = 1, only: str | None = None
+) -> Tensor:
     before = Pose(*(source[name] for name in Pose._fields))
     is_preset = "lips" in driver
     change = (motion.named if is_preset else motion.driven)(source, driver)
@@ -129,11 +134,11 @@ def _draw(source: Code, driver: Code, strength: float = 1, only: str | None = No
     after = before if still else turned(before, driver, strength)
     moved = head.placed(source, reshaped(source["shape"], change), before, after)
 
-    image = source["images"]
-    output = _resampled(image, head.displacement(source, moved, before, after))
+    sample = resampled if is_preset or driver["absolute"] else looked_up
+    output = sample(image, head.displacement(source, moved, before, after))
     points = [regions.as_complex(x).numpy() for x in (source["landmarks"], moved)]
     colours = Palette(*source["palette"].numpy())
-    scene = _pixels(output), _pixels(image), *points, colours
+    scene = _pixels(output), _pixels(image[0]), *points, colours
     paint_mouth(*scene, float(driver["expression"][JAW]))
     for side in (0, 1):
         if has_drawn_eyes(source["shape"]):
@@ -141,16 +146,6 @@ def _draw(source: Code, driver: Code, strength: float = 1, only: str | None = No
         else:
             paint_eye(*scene, side)
     return output.clamp_(0, 1)
-
-
-def _resampled(image: Tensor, shifts: Tensor) -> Tensor:
-    """Bicubic, since bilinear sampling would wipe the grain off whatever moves."""
-    height, width = image.shape[1:]
-    shifts[0].add_(torch.arange(width) + 0.5).mul_(2 / width)
-    shifts[1].add_(torch.arange(height)[:, None] + 0.5).mul_(2 / height)
-    # Reflected at the edges here, as grid_sample's own reflection takes as long as its sampling.
-    grid = shifts.abs_().sub_(2).abs_().neg_().add_(1).permute(1, 2, 0)
-    return functional.grid_sample(image[None], grid[None], "bicubic", "border", False)[0]
 
 
 def _pixels(image: Tensor) -> Any:

@@ -1,23 +1,27 @@
 """A frozen base: Stable Diffusion 1.x or 2.x, `pocket`, or anything else laid out like them."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
+from safetensors import safe_open
+from torch import Tensor, nn
 
 from sys_core import Borrowed, UserError
+from sys_core.device import release_freed_memory
 from sys_core.hashing import digest
 from sys_plugins.networks.diffusion.files import base_files
+from sys_plugins.networks.diffusion.shortcuts import attend_in_blocks
+from sys_plugins.networks.kernels import quicken
 
 AUTOENCODERS = ("AutoencoderKL", "AutoencoderTiny")
 PARTS = {"unet": ("UNet2DConditionModel",), "vae": AUTOENCODERS, "text_encoder": ("CLIPTextModel",)}
 
 
-def load_networks(name: str) -> dict[str, Any]:
+def load_networks(name: str, wanted: Collection[str] = PARTS) -> dict[str, Any]:
     """The parts of a diffusers pipeline, in fp32, with a DDIM scheduler on the base's own noise."""
     paths = [weights.path() for weights in base_files(name)]
     classes = _checked_classes(name, paths[0])
@@ -27,7 +31,8 @@ def load_networks(name: str) -> dict[str, Any]:
     loaded: dict[str, Any] = {}
     with _quiet(diffusers.utils.logging), _quiet(transformers.utils.logging):
         for path in (path for path in paths if path.suffix == ".safetensors"):
-            part = path.parent.name
+            if (part := path.parent.name) not in wanted:
+                continue
             cls = getattr(transformers if part == "text_encoder" else diffusers, classes[part])
             variant = "fp16" if ".fp16" in path.suffixes else None
             loaded[part], report = cls.from_pretrained(
@@ -42,6 +47,33 @@ def load_networks(name: str) -> dict[str, Any]:
             "tokenizer": transformers.CLIPTokenizer.from_pretrained(root / "tokenizer"),
             "scheduler": ddim.from_config(ddim.load_config(root / "scheduler"), clip_sample=False),
         }
+
+
+def _read_unet(name: str, dtype: torch.dtype) -> Any:
+    """A tensor at a time: `from_pretrained` would hold the whole file beside what it converts."""
+    import diffusers
+
+    (path,) = (w.path() for w in base_files(name) if Path(w.file).match("unet/*.safetensors"))
+    cls = diffusers.UNet2DConditionModel
+    with _quiet(diffusers.utils.logging), torch.device("meta"):
+        unet: Any = cls.from_config(cls.load_config(path.parent))
+    with safe_open(path, "pt", backend="pread") as file:
+        for key in sorted(unet.state_dict().keys() - set(file.keys())):
+            raise UserError(f"{path} is not a whole {cls.__name__}: it lacks {key}.")
+        state = {key: narrowed(file.get_tensor(key), dtype) for key in unet.state_dict()}
+    unet.load_state_dict(state, assign=True)
+    return unet
+
+
+def narrowed(tensor: Tensor, dtype: torch.dtype) -> Tensor:
+    """Kernels and matrices as autocast would cast them at every call. The rest stays in fp32."""
+    layout = torch.channels_last if tensor.ndim == 4 else torch.contiguous_format
+    return tensor.to(dtype if tensor.ndim > 1 else torch.float32, memory_format=layout)
+
+
+def streamline(network: nn.Module, for_good: bool) -> None:
+    quicken(network, for_good)
+    attend_in_blocks(network)
 
 
 @contextmanager
@@ -110,12 +142,24 @@ class Base(Borrowed):
     empty: Tensor
     """The empty prompt's embedding, (1, tokens, width); the text encoder is not kept."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, dtype: torch.dtype | None = None) -> None:
+        """With a `dtype`, it can only infer in that precision, and keeps no wider weights."""
         super().__init__()
-        parts = load_networks(name)
-        self.unet, self.vae, self.noise = parts["unet"], parts["vae"], parts["scheduler"]
+        parts = load_networks(name, ["vae", "text_encoder"])
         with torch.no_grad():
-            self.register_buffer("empty", embed(parts["tokenizer"], parts["text_encoder"], [""]))
+            self.register_buffer(
+                "empty", embed(parts["tokenizer"], parts.pop("text_encoder"), [""])
+            )
+        self.vae, self.noise = parts["vae"], parts["scheduler"]
+        stored = dtype or torch.float32
+        for weight in self.vae.parameters():
+            weight.data = narrowed(weight.data, stored).clone()  # which lets go of the file
+        for place, block in self.vae.named_modules():
+            # Their maps are the largest of all, and would leave a gigabyte of holes in the heap.
+            if dtype and place.endswith(("conv_in", "conv1", "conv2", "conv_out")):
+                block.register_forward_pre_hook(lambda *_: release_freed_memory())
+        self.unet = _read_unet(name, stored)
+        streamline(self, bool(dtype))
         self.stride = 2 ** (len(self.vae.config.block_out_channels) - 1)
         self.size = self.stride * self.unet.config.sample_size
         autoencoder = [w.digest() for w in base_files(name) if Path(w.file).parent.name == "vae"]
