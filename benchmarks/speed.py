@@ -5,10 +5,12 @@
 A CASE is a name or a pattern, such as 'ada*'. Without one, all run but those at Stable
 Diffusion's size, which take minutes each and 16 GB; `'*'` runs those too. Every route is a
 process of its own, with an empty cache. Cold is from its start to the end of the job. Warm is the
-same job on other pictures in that process; for an experiment, it is an unchanged rerun.
+same job on other pictures in that process; for a job that runs once, its time after loading;
+and for an experiment, an unchanged rerun.
 """
 
 import argparse
+import itertools
 import json
 import os
 import pkgutil
@@ -36,7 +38,7 @@ class Timing(NamedTuple):
 
 def call(function: str, arguments: list[Any], rounds: int) -> None:
     """In the child: what `function` gives is the job, which takes a round's folder."""
-    job, ends = pkgutil.resolve_name(f"timing.{function}")(*arguments), []
+    job, ends = pkgutil.resolve_name(f"timing.{function}")(*arguments), [time.time()]
     for number in range(rounds):
         job(Path(str(number)))
         ends.append(time.time())
@@ -47,7 +49,7 @@ def child(work: Call | str, rounds: int, folder: Path, environment: dict[str, st
     if isinstance(work, str):
         command = shlex.split(work.replace("sys-run", "-m sys_core", 1))
     else:
-        command = [os.path.abspath(__file__), "--call", json.dumps([work[0], work[1:], rounds])]  # noqa: PTH100
+        command = [__file__, "--call", json.dumps([work[0], work[1:], rounds])]
     with (folder / "log").open("w") as log:
         started = time.time()
         process = subprocess.Popen(
@@ -57,13 +59,12 @@ def child(work: Call | str, rounds: int, folder: Path, environment: dict[str, st
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{work} failed:\n{(folder / 'log').read_text()}")
-    ends = (
-        [time.time()] if isinstance(work, str) else json.loads((folder / "ends.json").read_text())
-    )
-    later = [end - start for start, end in zip(ends, ends[1:], strict=False)]  # noqa: RUF007
-    return Timing(
-        (ends or [0])[0] - started, min(later, default=None), usage.ru_maxrss * 1024 / 1e9
-    )
+    peak = usage.ru_maxrss * 1024 / 1e9
+    if isinstance(work, str):
+        return Timing(time.time() - started, None, peak)
+    ends = json.loads((folder / "ends.json").read_text())
+    first, *later = (end - start for start, end in itertools.pairwise(ends))
+    return Timing(ends[1] - started, min(later or [first]), peak)
 
 
 def timed(route: Route, case: Case, folder: Path, shared: dict[str, str]) -> Timing:
@@ -76,10 +77,12 @@ def timed(route: Route, case: Case, folder: Path, shared: dict[str, str]) -> Tim
 
 
 def line(case: str, route: Route, own: Timing, baseline: Timing | None) -> str:
-    ratios = [None, None]
+    ratios = [0.0, 0.0]
     if baseline and route.name != BASELINE:
-        fair = own.warm and baseline.warm and not route.reruns
-        ratios = [baseline.cold / own.cold, fair and baseline.warm / own.warm]  # type: ignore[operator, list-item]
+        ratios[0] = baseline.cold / own.cold
+        ratios[1] = (
+            baseline.warm / own.warm if baseline.warm and own.warm and not route.reruns else 0
+        )
     cells = [f"{x:.3g}" if x else "" for x in (*own, *ratios)]
     return f"| {' | '.join([case, route.name, *cells])} |"
 

@@ -5,7 +5,18 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import torch
+import yaml
+
 import sys_core
+from sys_core import device
+from sys_core.api.models import chosen
+from sys_core.building import Builder
+from sys_core.codes import generate_from
+from sys_core.media import read_batch, write
+from sys_core.resolve import resolve
+from sys_core.settings import MODEL_KINDS
+from sys_core.training.state import trainable_parameters
 from timing.cases import AUTHORS_SIZES
 
 Job = Callable[[Path], object]
@@ -15,7 +26,14 @@ def _pictures(folder: Path) -> tuple[list[Path], list[Path]]:
     return sorted((folder / "sources").iterdir()), sorted((folder / "styles").iterdir())
 
 
+def _load(task: str, model: str, options: dict[str, Any]) -> None:
+    """As the first call would. Baselines also load before their job begins."""
+    assert chosen(task, model, options).generator
+
+
 def stylize(model: str, options: dict[str, Any]) -> Job:
+    _load("stylize", model, options)
+
     def job(folder: Path) -> None:
         for source, style in itertools.product(*_pictures(folder)):
             sys_core.stylize(source, style=style, model=model, **options).save("out.png")
@@ -24,6 +42,8 @@ def stylize(model: str, options: dict[str, Any]) -> Job:
 
 
 def retarget(model: str, options: dict[str, Any]) -> Job:
+    _load("retarget", model, options)
+
     def job(folder: Path) -> None:
         (source,), (driver,) = _pictures(folder)
         sys_core.retarget(source, driver=driver, model=model, out="out.png", **options)
@@ -51,13 +71,6 @@ def score(metrics: list[Any]) -> Job:
 
 def _fresh(name: str, authors_size: bool) -> Any:
     """Untrained, since weights change no timing."""
-    import yaml
-
-    from sys_core import device
-    from sys_core.building import Builder
-    from sys_core.resolve import resolve
-    from sys_core.settings import MODEL_KINDS
-
     node = {"type": name, **(AUTHORS_SIZES[name] if authors_size else {})}
     if authors_size and name == "styleverse":
         recipe = Path(__file__).parents[2] / "experiments/paper-recipe.yaml"
@@ -69,11 +82,6 @@ def _fresh(name: str, authors_size: bool) -> Any:
 
 def network(name: str, authors_size: bool) -> Job:
     """The loop of an experiment, with both pictures at the baseline's size."""
-    import torch
-
-    from sys_core.codes import generate_from
-    from sys_core.media import read_batch, write
-
     model, runtime = _fresh(name, authors_size)
     model.eval()
 
@@ -91,10 +99,6 @@ def network(name: str, authors_size: bool) -> Job:
 
 def training_step(authors_size: bool) -> Job:
     """Four pairs, with the losses of the paper's recipe or of the shipped one."""
-    import torch
-
-    from sys_core.training.state import trainable_parameters
-
     (model, runtime), rng = _fresh("styleverse", authors_size), torch.Generator()
     model.prepare(sys_core.FaceSet.scan(Path("0"), 256), rng)
     optimizer = model.optimizer(trainable_parameters(model.to(runtime.device)).values())

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from sys_plugins.networks.diffusion.base import Base
-from sys_plugins.networks.diffusion.shortcuts import NO_REUSE, Reuse
 
 
 class Controls(NamedTuple):
@@ -56,7 +55,6 @@ def sample(
     steps: int,
     guidance: float,
     start: float = 1.0,
-    reuse: Reuse = NO_REUSE,
 ) -> Tensor:
     """DDIM from noise; or from the guide, under the noise of the `start` share of the schedule."""
     # The scheduler's own times are whole fractions of the schedule, which `start` need not be, and
@@ -74,7 +72,7 @@ def sample(
         latents = noisy(controls.guide, noise, 0)
     if guidance != 1:
         controls = controls.with_empty_twins(base.empty)
-    for index, time in reuse.steps(times):
+    for index, time in enumerate(times):
         both = latents.repeat(1 + (guidance != 1), 1, 1, 1)
         made = predict(base, controlnet, both, time.to(both.device, non_blocking=True), controls)
         if guidance != 1:

@@ -32,12 +32,12 @@ from sys_plugins.generators.sd_controlnet.denoising import Controls
 from sys_plugins.generators.sd_controlnet.reading import Readers
 from sys_plugins.networks.diffusion.base import Base, draw_times, noise_target, streamline
 from sys_plugins.networks.diffusion.files import BaseName, base_files
-from sys_plugins.networks.diffusion.shortcuts import Preset, Reuse, deep_blocks
+from sys_plugins.networks.diffusion.shortcuts import Preset
 from sys_plugins.networks.pairs import LossWeight
 
 Share = Annotated[float, Field(ge=0, le=1), TRAINING]
-PACES = {None: (25, 1), "fast": (14, 2)}
-"""A preset's steps, and how many of them share the ControlNet's and the UNet's deep features."""
+STEPS = {None: 25, "fast": 8}
+"""By preset. Here steps that reuse features give less for their time than whole ones."""
 
 
 class SdControlNet(Generator, Trainable):
@@ -60,7 +60,6 @@ class SdControlNet(Generator, Trainable):
         condition_widths: tuple[PositiveInt, ...] = (16, 32, 96, 256),
         steps: Annotated[Annotated[int, Field(ge=1, le=1000)] | None, INFERENCE] = None,
         guidance: Annotated[NonNegativeFloat | None, INFERENCE] = None,
-        reuse: Annotated[PositiveInt | None, INFERENCE] = None,
         preset: Annotated[Preset, INFERENCE] = None,
         repair: Annotated[float, Field(ge=0, le=1), INFERENCE] = 0.5,
         dropout: Share = 0.05,
@@ -78,8 +77,7 @@ class SdControlNet(Generator, Trainable):
         self.identity, self.style, self.tracker, self.guide = identity, style, tracker, guide
         self.base, self.style_to, self.start = Base(base, dtype), style_to, start if guide else 1.0
         self.size: int = self.base.size
-        usual_steps, usual_reuse = PACES[preset]
-        self.steps = steps or (1 if guide else usual_steps)
+        self.steps = steps or (1 if guide else STEPS[preset])
         self.repair = repair if guide else 1.0
         self.guidance = (1.0 if guide else 5.0) if guidance is None else guidance
         self.dropout, self.style_dropout, self.feature_weight = (
@@ -111,7 +109,6 @@ class SdControlNet(Generator, Trainable):
         streamline(self.controlnet, bool(dtype))
         self.lora = layers.add_lora(self.base.unet, lora_rank, lora_kernels)
         self._merges_lora = bool(dtype and lora_rank)
-        self.reuse = Reuse([self.controlnet, *deep_blocks(self.base.unet)], reuse or usual_reuse)
         for network in (self.base.unet, self.controlnet) if checkpointing else ():
             network.enable_gradient_checkpointing()
 
@@ -160,8 +157,9 @@ class SdControlNet(Generator, Trainable):
         if self._merges_lora:
             self._merges_lora = False
             layers.merge_lora(self.base.unet)
-        pace = self.steps, self.guidance, self.start, self.reuse
-        latents = denoising.sample(self.base, self.controlnet, noise, controls, *pace)
+        latents = denoising.sample(
+            self.base, self.controlnet, noise, controls, self.steps, self.guidance, self.start
+        )
         size = (backdrop.shape[2], backdrop.shape[3])
         # Only the change is taken, so the guide keeps the detail that the autoencoder would lose.
         before = backdrop if guide is None else resize(self.base.decode(guide), size)

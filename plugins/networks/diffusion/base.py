@@ -156,7 +156,7 @@ class Base(Borrowed):
             weight.data = narrowed(weight.data, stored).clone()  # which lets go of the file
         for place, block in self.vae.named_modules():
             # Their maps are the largest of all, and would leave a gigabyte of holes in the heap.
-            if dtype and place.endswith(("conv_in", "conv1", "conv2", "conv_out")):
+            if dtype and place.endswith(("conv_in", "norm1")):
                 block.register_forward_pre_hook(lambda *_: release_freed_memory())
         self.unet = _read_unet(name, stored)
         streamline(self, bool(dtype))

@@ -25,6 +25,9 @@ class _BlockAttention:
         context = hidden_states if encoder_hidden_states is None else encoder_hidden_states
         if context.shape[1] < LEAST_KEYS or not packs(hidden_states, context, *attn.parameters()):
             return self.plain(attn, hidden_states, encoder_hidden_states, **rest)
+        if context is hidden_states and len(context) == 2 and torch.equal(*context):
+            # Guidance runs a pair, whose halves are the same until they have met their prompts.
+            return self(attn, context[:1]).expand(2, -1, -1)
         parts = (
             attn.scale * attn.to_q(hidden_states).float(),
             attn.to_k(context),
