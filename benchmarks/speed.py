@@ -70,7 +70,8 @@ def child(work: Call | str, rounds: int, folder: Path, environment: dict[str, st
 def timed(route: Route, case: Case, folder: Path, shared: dict[str, str]) -> Timing:
     with tempfile.TemporaryDirectory() as scratch:
         environment = shared | {"SYS_RUN_CACHE": scratch, "SYS_RUN_MODELS": f"{scratch}/models"}
-        cold, warm, peak = child(route.work, case.rounds, folder, environment)
+        rounds = 1 if case.once and route.share == 1 else case.rounds
+        cold, warm, peak = child(route.work, rounds, folder, environment)
         if route.reruns:
             warm = min(child(route.work, 1, folder, environment).cold for _ in range(3))
     return Timing(cold + (route.share - 1) * (warm or cold), warm and route.share * warm, peak)

@@ -2,14 +2,16 @@
 
 import functools
 import mmap
+import random
 import shutil
 import tempfile
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import psutil
 import torch
-from cachetools import LRUCache
+from cachetools import Cache, LRUCache, RRCache
 from torch import Tensor
 
 from sys_core.interfaces import Code, Generator, Style
@@ -20,12 +22,20 @@ DISK_BYTES, DISK_FILES = 16 << 30, 200
 """Limits on the large codes that wait on disk; they also take at most half of what is free."""
 
 
+def _size(code: Code) -> int:
+    return sum(x.nbytes for x in code.values())
+
+
 def _cache(limit_bytes: int, least: int = 0) -> LRUCache[Any, Code]:
-    return LRUCache(limit_bytes, lambda code: max(least, sum(x.nbytes for x in code.values())))
+    return LRUCache(limit_bytes, lambda code: max(least, _size(code)))
 
 
 # Apart, so that a few feature maps cannot push out thousands of vectors.
 _codes, _vectors = _cache(384 << 20), _cache(128 << 20)
+# Every row passes through the same pictures in turn, so the longest unused is the next one needed.
+_maps: RRCache[Any, Code] = RRCache(
+    min(3 << 29, psutil.virtual_memory().total // 8), random.Random(0).choice, _size
+)
 
 
 @functools.cache
@@ -68,7 +78,7 @@ def generate_from(
 
 
 def forget_codes() -> None:
-    for cache in (_codes, _vectors):
+    for cache in (_codes, _vectors, _maps):
         cache.clear()
 
 
@@ -83,6 +93,11 @@ def encode_once(method: Callable[[Tensor], Code], images: Tensor) -> Code:
     return _through(_codes, method, images, lambda code: code)
 
 
+def maps_once(method: Callable[[Tensor], Code], images: Tensor) -> Code:
+    """The same for the feature maps that a metric compares every row's outputs with."""
+    return _through(_maps, method, images, lambda code: code)
+
+
 def vectors_once(method: Callable[[Tensor], Tensor | Style], images: Tensor) -> Tensor:
     """The same for an encoder's `identity` or `style`; gives the vectors, (B, width)."""
 
@@ -94,7 +109,7 @@ def vectors_once(method: Callable[[Tensor], Tensor | Style], images: Tensor) -> 
 
 
 def _through(
-    cache: LRUCache[Any, Code], method: Any, images: Tensor, keep: Callable[[Any], Code]
+    cache: Cache[Any, Code], method: Any, images: Tensor, keep: Callable[[Any], Code]
 ) -> Code:
     owner, kind = weakref.WeakMethod(method), images.device.type
     precision = torch.is_autocast_enabled(kind) and torch.get_autocast_dtype(kind)

@@ -7,6 +7,8 @@ from conftest import ROOT
 from films import pixels
 from PIL import ExifTags, Image, ImageCms
 
+import sys_core
+
 FACE = ROOT / "samples/test/photo/collins.jpg"
 PAINTING = ROOT / "samples/test/oil_painting/mona_lisa.jpg"
 WHOLE = ROOT / "samples/whole/collins.jpg"
@@ -107,6 +109,29 @@ def test_a_colour_profile_is_applied(sys_run):
         Image.new("RGB", (40, 40), (200, 90, 30)).save("in.png", icc_profile=profile)
         sys_run("stylize", "in.png", *TOY, "amount=0", "-o", "out.png")
         assert pixels("out.png")[0, 0] == pytest.approx(wanted, abs=1)
+
+
+def test_a_folder_of_styles_gives_what_each_would(sys_run):
+    for folder, names in (("in", ["a.jpg", "b.jpg"]), ("styles", ["x.jpg", "y.jpg"])):
+        Path(folder).mkdir()
+        for name, picture in zip(names, (FACE, PAINTING), strict=True):
+            shutil.copy(picture, Path(folder, name))
+    grid = "stylize", "in", *TOY[:3], "styles", "-o", "out"
+    assert sys_run(*grid).status == 0
+    names = ["x@a.png", "x@b.png", "y@a.png", "y@b.png"]
+    assert sorted(path.name for path in Path("out").iterdir()) == names
+    sys_run("stylize", FACE, *TOY, "-o", "one.png")
+    assert (pixels("one.png") == pixels("out/y@a.png")).all()
+    assert (pixels("one.png") != pixels("out/x@a.png")).any()
+    series = sys_core.stylize("in/a.jpg", style="styles", model="toys:Blend")
+    assert len(series) == 2 and (np.asarray(series[1]) == pixels("one.png")).all()
+
+    Path("out/x@a.png").unlink()
+    Image.open(FACE).save("out/y@b.png")
+    sys_run(*grid).refused("y@b.png", "--force")
+    assert not Path("out/x@a.png").exists()
+    shutil.copy(FACE, "styles/X.jpeg")
+    sys_run(*grid, "--force").refused("same output name")
 
 
 @pytest.mark.parametrize("name", ["mine.jpg", "mine.png", "mine.webp"])

@@ -1,6 +1,7 @@
 """What is timed. Nothing here imports torch: a call names a function of this package."""
 
 import json
+import shlex
 from typing import Any, NamedTuple
 
 Call = tuple[Any, ...]
@@ -30,10 +31,13 @@ class Case(NamedTuple):
     inputs: list[Call]
     routes: list[Route]
     rounds: int = 3
+    once: bool = False
+    """Whether the job is so long that only a route with a `share` has more rounds than one."""
 
 
 def _words(options: dict[str, Any]) -> str:
-    return " ".join(f"'{key}={json.dumps(value)}'" for key, value in options.items())
+    texts = {key: x if isinstance(x, str) else json.dumps(x) for key, x in options.items()}
+    return shlex.join(f"{key}={text}" for key, text in texts.items())
 
 
 def _experiment(settings: dict[str, Any]) -> Route:
@@ -41,12 +45,11 @@ def _experiment(settings: dict[str, Any]) -> Route:
 
 
 def _restyling(model: str, size: int, side: int, **options: Any) -> list[Route]:
-    """A command takes one style, so a grid is a command for each."""
     data = {"root": "0", "size": size, "sources": ["sources"], "targets": ["styles"]}
-    command = f"sys-run stylize 0/sources --style 0/styles/0.png --with {model} -o out"
+    command = f"sys-run stylize 0/sources --style 0/styles --with {model} -o out"
     return [
         Route("API", ("ours:stylize", model, options)),
-        Route("command", f"{command} {_words(options)}", side),
+        Route("command", f"{command} {_words(options)}"),
         _experiment(
             {
                 "data": data | {"references": side},
@@ -66,7 +69,8 @@ def feed_forward(model: str, size: int, side: int) -> Case:
             Route("shipped network", ("ours:network", model, False)),
             *_restyling(model, size, side),
         ],
-        rounds=4 if side == 1 else 2,
+        rounds=4 if side == 1 else 3,
+        once=side > 1,
     )
 
 
@@ -119,6 +123,7 @@ def table(count: int) -> Case:
             _experiment({"data": data, "metrics": metrics, "variants": variants}),
         ],
         rounds=2,
+        once=True,
     )
 
 
@@ -132,6 +137,7 @@ def retargeting(width: int, height: int, frames: int) -> Case:
             Route("command", f"sys-run retarget 0/portrait.png --driver 0/{driver} -o {out}"),
         ],
         rounds=2,
+        once=frames > 1,
     )
 
 
@@ -149,6 +155,7 @@ def restyled_video(frames: int) -> Case:
             Route("command", "sys-run stylize 0/driver.mp4 --style 0/styles/0.png -o out.mp4"),
         ],
         rounds=2,
+        once=True,
     )
 
 
@@ -187,7 +194,7 @@ CASES = {
     "retarget-1080p": retargeting(1920, 1080, 500),
     "retarget-table": retargeting_table(),
     "table-small": table(10),
-    "table-large": table(60),
+    "table-large": table(50),
     **{
         f"{model}-{name}": diffusion(model, name == "sd")
         for name in ("pocket", "sd")

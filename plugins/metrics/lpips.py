@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from sys_core import Code, Metric, Weights
-from sys_core.codes import encode_once
+from sys_core.codes import maps_once
 from sys_plugins.networks.alexnet import ALEXNET, AlexNet
 from sys_plugins.networks.torch_files import read_torch_file
 from sys_plugins.networks.vgg import Vgg, vgg_weights
@@ -43,9 +43,10 @@ class Lpips(Metric):
     def _directions(self, images: Tensor) -> Code:
         network = self.network
         maps = network(images, VGG_LAYERS).values() if isinstance(network, Vgg) else network(images)
-        return dict(zip(HEADS, map(functional.normalize, maps), strict=True))
+        # Unit vectors lose nothing that shows in fp16, and twice as many pictures can be kept.
+        return {name: functional.normalize(x).half() for name, x in zip(HEADS, maps, strict=True)}
 
     def measure(self, output: Tensor, source: Tensor, reference: Tensor) -> Tensor:
-        ours, theirs = self._directions(output), encode_once(self._directions, source)
-        gaps = {name: (ours[name] - theirs[name]).square_().mean((2, 3)) for name in HEADS}
+        ours, theirs = self._directions(output), maps_once(self._directions, source)
+        gaps = {name: (ours[name] - theirs[name]).float().square_().mean((2, 3)) for name in HEADS}
         return torch.stack([gap @ self.get_buffer(name) for name, gap in gaps.items()]).sum(0)

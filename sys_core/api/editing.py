@@ -1,7 +1,8 @@
 """`stylize` and `retarget`, for pictures in memory as for files."""
 
+import os
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
@@ -11,8 +12,10 @@ from sys_core.api.inputs import Source, as_source, is_many
 from sys_core.api.models import Model, chosen
 from sys_core.api.shown import Series, Video, opened
 from sys_core.commands.editing import Edit
+from sys_core.commands.grids import in_every_style
 from sys_core.commands.retarget import Retarget
 from sys_core.commands.stylize import Stylize
+from sys_core.errors import UserError
 from sys_core.faces.selection import Selection
 from sys_core.outputs import PICTURE_OUTPUTS, claim_file, identity
 from sys_core.paths import Place, as_path
@@ -41,8 +44,16 @@ def stylize(
     """
     look = None if style is None else as_source(style, "the style picture")
     choice = chosen("stylize", model, options)
-    edit = Stylize(choice, look, domain, _selection(face, box), crop, strength)
-    return _applied(edit, source, out, force)
+
+    def edit(look: Path | Picture | None) -> Stylize:
+        return Stylize(choice, look, domain, _selection(face, box), crop, strength)
+
+    if isinstance(look, Path) and look.is_dir():
+        if not isinstance(source, str | os.PathLike):
+            raise UserError("With a folder of styles, give the source as a file or a folder.")
+        with torch.random.fork_rng(devices=[]):
+            return _series(lambda to: in_every_style(edit, look, as_path(source), to, force), out)
+    return _applied(edit(look), source, out, force)
 
 
 def retarget(
@@ -84,9 +95,7 @@ def _applied(edit: Edit, given: Any, out: Place | None, force: bool) -> Result:
             return series
         source = as_source(given, "the picture")
         if isinstance(source, Path) and source.is_dir():
-            scratch = None if out else tempfile.TemporaryDirectory(prefix="sys-run-")
-            folder = Path(scratch.name) if scratch else as_path(out or "")
-            return Series(edit.files(source, folder, force), scratch)
+            return _series(lambda folder: edit.files(source, folder, force), out)
         if out is None:
             edit.load()
             return _made(edit, source)
@@ -97,6 +106,11 @@ def _applied(edit: Edit, given: Any, out: Place | None, force: bool) -> Result:
         edit.load()
         edit.write(source, target)
         return opened(target)
+
+
+def _series(write: Callable[[Path], list[Path]], out: Place | None) -> Series:
+    scratch = None if out else tempfile.TemporaryDirectory(prefix="sys-run-")
+    return Series(write(Path(scratch.name) if scratch else as_path(out or "")), scratch)
 
 
 def _made(edit: Edit, source: Path | Picture) -> Picture | Video:

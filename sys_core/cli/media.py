@@ -1,6 +1,7 @@
 """The arguments of the commands for pictures and videos."""
 
 import argparse
+import functools
 import json
 import re
 from collections.abc import Sequence
@@ -71,7 +72,7 @@ def stylize_command(arguments: Sequence[str]) -> int:
     )
     look = parser.add_mutually_exclusive_group(required=True)
     look.add_argument(
-        "--style", type=as_path, metavar="PICTURE", help="take the style from a picture"
+        "--style", type=as_path, metavar="PICTURE", help="a picture, or a folder of them for a grid"
     )
     look.add_argument("--domain", metavar="NAME", help="a domain that the model was trained on")
     parser.add_argument("--strength", type=float, default=1.0, help="from 0 (the input) to 1")
@@ -80,18 +81,23 @@ def stylize_command(arguments: Sequence[str]) -> int:
     options = parser.parse_intermixed_args(arguments)
 
     from sys_core.commands.choosing import choose_model
+    from sys_core.commands.grids import in_every_style
     from sys_core.commands.stylize import Stylize
     from sys_core.config import parse_overrides
     from sys_core.faces.selection import Selection
 
-    Stylize(
+    edit = functools.partial(
+        Stylize,
         choose_model("stylize", options.plugin, parse_overrides(options.overrides)),
-        options.style,
-        options.domain,
-        Selection(options.face, options.box),
-        options.crop,
-        options.strength,
-    ).files(options.input, options.out, options.force)
+        domain=options.domain,
+        selection=Selection(options.face, options.box),
+        crop=options.crop,
+        strength=options.strength,
+    )
+    if options.style and options.style.is_dir():
+        in_every_style(edit, options.style, options.input, options.out, options.force)
+    else:
+        edit(options.style).files(options.input, options.out, options.force)
     print(options.out)
     return 0
 

@@ -39,12 +39,15 @@ class Edit(ABC):
         else:
             self.picture(Picture.read(source)).write(target)
 
-    def files(self, source: Path, out: Path, force: bool = False) -> list[Path]:
-        """Returns those written. `out` is a folder if `source` is."""
-        inputs = inputs_of(source, self.takes_videos)
-        for path in inputs:
+    def checked_inputs(self, source: Path) -> list[Path]:
+        for path in (inputs := inputs_of(source, self.takes_videos)):
             self.suffixes(path)
             (Clip if is_clip(path) else open_picture)(path)
+        return inputs
+
+    def files(self, source: Path, out: Path, force: bool = False) -> list[Path]:
+        """Returns those written. `out` is a folder if `source` is."""
+        inputs = self.checked_inputs(source)
         outputs = claim_outputs(source, inputs, out, self.suffixes, self.also_read, force)
         self.load()
-        return for_each(outputs, self.write)
+        return for_each(outputs.items(), self.write)

@@ -1,6 +1,6 @@
 """Pairs a command's inputs with the files that it may write."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
 from sys_core.data import PICTURE_SUFFIXES, VIDEO_SUFFIXES, files_in, is_video
@@ -52,10 +52,12 @@ def claim_outputs(
     return outputs
 
 
-def for_each(outputs: dict[Path, Path], work: Callable[[Path, Path], None]) -> list[Path]:
-    """One file's fault does not stop the rest of its folder; it is raised at the end."""
+def for_each(
+    outputs: Collection[tuple[Path, Path]], work: Callable[[Path, Path], None]
+) -> list[Path]:
+    """One input's fault does not stop the rest of its folder; it is raised at the end."""
     faults = []
-    for path, target in progress(outputs.items(), "files", len(outputs)):
+    for path, target in progress(outputs, "files", len(outputs)):
         try:
             work(path, target)
         except UserError as error:
@@ -63,5 +65,6 @@ def for_each(outputs: dict[Path, Path], work: Callable[[Path, Path], None]) -> l
                 raise
             faults.append(str(error))
     if faults:
-        raise UserError(f"{len(faults)} of {len(outputs)} files were left out. {' '.join(faults)}")
-    return list(outputs.values())
+        causes = " ".join(dict.fromkeys(faults))
+        raise UserError(f"{len(faults)} of {len(outputs)} files were left out. {causes}")
+    return [target for _, target in outputs]

@@ -66,7 +66,7 @@ def prepare(
         crops[path] = [out / name for name in names]
 
     try:
-        for_each(stems, work)
+        for_each(stems.items(), work)
     finally:
         # A clip that was moved to its right subject must not stay under the wrong one too.
         done = {file_digest(path) for path in crops}

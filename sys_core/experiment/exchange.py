@@ -68,10 +68,12 @@ def with_outputs(row: Row) -> Row:
     return row.but(outputs=outputs)
 
 
-def _check_square(paths: Sequence[Path]) -> None:
+def _check_square(paths: Sequence[Path]) -> bool:
+    """True, since the cache takes None for a step that was never done."""
     for path in paths:
         width, height = open_picture(path).size
         if width != height:
             raise UserError(
                 f"{path} is {width} by {height} px, and its source square. Save the result alone."
             )
+    return True

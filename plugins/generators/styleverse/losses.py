@@ -20,17 +20,18 @@ def contextual_loss(generated: Tensor, target: Tensor, bandwidth: float = 0.5) -
         # Each picture is centred on its own target, so that the batch does not matter.
         centre = target.float().mean(1, keepdim=True)
         x, y = (functional.normalize(f.float() - centre, dim=2) for f in (generated, target))
-        distance = (0.5 + _products(-0.5 * x, y)).relu_()  # (B, N, M)
-        nearest = distance.amin(2, keepdim=True)
-        # The softmax of (1 - relative distance) / h does not feel the constant.
-        affinity = (distance * (-1 / bandwidth / (nearest + 1e-5))).softmax(2)
-        return -affinity.amax(1).mean(1).log().mean()
+        # A pair at a time, whose matrices may then stay in a processor's cache.
+        terms = [_similarity(*pair, bandwidth) for pair in zip(x, y, strict=True)]
+        return -torch.stack(terms).log().mean()
 
 
-def _products(x: Tensor, y: Tensor) -> Tensor:
-    """`x @ y.mT` as convolutions, which on AMD's processors are twice as fast in fp32."""
-    pairs = zip(x[:, None, None].permute(0, 1, 4, 2, 3), y[..., None, None], strict=True)
-    return torch.cat([functional.conv2d(a, b).flatten(2).mT for a, b in pairs])
+def _similarity(x: Tensor, y: Tensor, bandwidth: float) -> Tensor:
+    # (1 - x yᵀ) / 2 as a convolution, which on AMD's processors is twice as fast in fp32.
+    points, kernels = x[None, None].permute(0, 3, 1, 2), -0.5 * y[..., None, None]
+    distance = functional.conv2d(points, kernels, y.new_full([len(y)], 0.5)).relu_()[0, :, 0].T
+    nearest = distance.min(1, keepdim=True).values
+    # The softmax of (1 - relative distance) / h does not feel the constant.
+    return (distance * (-1 / bandwidth / (nearest + 1e-5))).softmax(1).amax(0).mean()
 
 
 def feature_sets(x: Tensor, y: Tensor, limit: int, rng: torch.Generator) -> tuple[Tensor, Tensor]:
