@@ -126,5 +126,5 @@ if __name__ == "__main__":
     options = parser.parse_args()
     found = sorted(options.faces.rglob("*.jpg"))
     device.reuse_freed_memory()
-    rates(some := found[:: max(1, len(found) // 20)][:20], options.base)
+    rates(some := found[:: max(1, len(found) // 12)][:12], options.base)
     gaps(some, options.base)

@@ -11,7 +11,7 @@ from sys_core.errors import UserError
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 BYTES_A_PIXEL, MOST_PICTURES = 8 << 10, 32
-"""Four times what LPIPS, the hungriest built-in after the diffusion bases, holds for a pixel."""
+"""An allowance, with room for the weights: VGG's maps take under 1 kB a pixel in fp32."""
 
 
 @dataclass(frozen=True)
