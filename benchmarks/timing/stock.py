@@ -81,7 +81,7 @@ def sd_controlnet(base: str) -> Job:
     widths = (8, 16, 32, 64) if base == "pocket" else (16, 32, 96, 256)
     control = ControlNetModel.from_unet(plain.unet, conditioning_embedding_out_channels=widths)
     parts = plain.components | {"controlnet": control.to(DEVICE), "requires_safety_checker": False}
-    pipeline = StableDiffusionControlNetPipeline(**parts)
+    pipeline: Any = StableDiffusionControlNetPipeline(**parts)
 
     def job(folder: Path) -> None:
         options = {"num_inference_steps": 25, "guidance_scale": 5, "output_type": "pt"}
