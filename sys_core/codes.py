@@ -9,7 +9,6 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import psutil
 import torch
 from cachetools import Cache, LRUCache, RRCache
 from torch import Tensor
@@ -32,10 +31,15 @@ def _cache(limit_bytes: int, least: int = 0) -> LRUCache[Any, Code]:
 
 # Apart, so that a few feature maps cannot push out thousands of vectors.
 _codes, _vectors = _cache(384 << 20), _cache(128 << 20)
-# Every row passes through the same pictures in turn, so the longest unused is the next one needed.
-_maps: RRCache[Any, Code] = RRCache(
-    min(3 << 29, psutil.virtual_memory().total // 8), random.Random(0).choice, _size
-)
+
+
+@functools.cache
+def _maps() -> RRCache[Any, Code]:
+    """Every row passes through the same pictures in turn, so the longest unused is needed next."""
+    import psutil
+
+    limit = min(3 << 29, psutil.virtual_memory().total // 8)
+    return RRCache(limit, random.Random(0).choice, _size)
 
 
 @functools.cache
@@ -78,7 +82,7 @@ def generate_from(
 
 
 def forget_codes() -> None:
-    for cache in (_codes, _vectors, _maps):
+    for cache in (_codes, _vectors, _maps()):
         cache.clear()
 
 
@@ -95,7 +99,7 @@ def encode_once(method: Callable[[Tensor], Code], images: Tensor) -> Code:
 
 def maps_once(method: Callable[[Tensor], Code], images: Tensor) -> Code:
     """The same for the feature maps that a metric compares every row's outputs with."""
-    return _through(_maps, method, images, lambda code: code)
+    return _through(_maps(), method, images, lambda code: code)
 
 
 def vectors_once(method: Callable[[Tensor], Tensor | Style], images: Tensor) -> Tensor:

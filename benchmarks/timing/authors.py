@@ -15,7 +15,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sys_plugins.networks.lightcnn import lightcnn
-from timing.plain import DEVICE, Job, first_pair, write
+from timing.cases import Job
+from timing.plain import DEVICE, first_pair, write
 
 VGG19 = (64, 64, "pool", 128, 128, "pool", *[256] * 4, "pool", *[512] * 4, "pool", 512)
 FIRSTS = (0, 3, 6, 11, 16)

@@ -2,10 +2,14 @@
 
 import json
 import shlex
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 Call = tuple[Any, ...]
 """`module:function` and its arguments."""
+Job = Callable[[Path], object]
+"""What that function gives. It takes a round's folder."""
 
 BASELINE = "baseline"
 AUTHORS_SIZES: dict[str, dict[str, Any]] = {

@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +24,8 @@ from sys_core.settings import Schedule
 from sys_core.training.jobs import save
 from sys_core.video.reading import USUAL_RATE, Clip, Frame
 from sys_core.video.writing import write_video
-from timing.cases import ROWS, SEEDED_BASE
+from timing.cases import ROWS, SEEDED_BASE, Job
 
-Job = Callable[[Path], object]
 WEIGHTS = Path(os.environ["SYS_RUN_WEIGHTS"])
 Path("empty.yaml").write_text("format: 1")
 

@@ -1,7 +1,6 @@
 """The jobs that sys-run does from Python: through its API, or with a bare network."""
 
 import itertools
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +16,7 @@ from sys_core.media import read_batch, write
 from sys_core.resolve import resolve
 from sys_core.settings import MODEL_KINDS
 from sys_core.training.state import trainable_parameters
-from timing.cases import AUTHORS_SIZES
-
-Job = Callable[[Path], object]
+from timing.cases import AUTHORS_SIZES, Job
 
 
 def _pictures(folder: Path) -> tuple[list[Path], list[Path]]:

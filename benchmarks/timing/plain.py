@@ -1,6 +1,5 @@
 """What the baselines share. They run in fp32, on the device that sys-run would choose."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +7,6 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-Job = Callable[[Path], object]
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sys_plugins.networks.diffusion.files import base_files
-from timing.plain import DEVICE, Job, first_pair, read, write
+from timing.cases import Job
+from timing.plain import DEVICE, first_pair, read, write
 
 
 def _pipeline(base: str) -> Any:

@@ -65,6 +65,7 @@ def _weight(layer: nn.Conv2d | nn.Linear, x: Tensor) -> Tensor:
     else:
         weight = _ONEDNN._reorder_linear_weight(plain, x.shape[:-1].numel())
     if is_sole:
+        # `plain` too, or it would hold the memory that is given back below.
         layer.weight = plain = nn.Parameter(plain.new_empty(0), False)
         if weight.numel() > LARGE_WEIGHT:
             release_freed_memory()
@@ -109,6 +110,11 @@ class _Linear(nn.Linear):
         return product(*_operands(self, x))
 
 
+def _pads_with_zeros(layer: nn.Conv2d) -> bool:
+    """And by a stated number of them: oneDNN does not know "same"."""
+    return layer.padding_mode == "zeros" and not isinstance(layer.padding, str)
+
+
 def quicken(network: nn.Module, for_good: bool = False) -> None:
     """Changes the class of a frozen network's plain layers, and nothing else about them.
 
@@ -118,7 +124,7 @@ def quicken(network: nn.Module, for_good: bool = False) -> None:
     for layer in network.modules():
         if type(layer) is nn.Linear:
             layer.__class__ = _Linear
-        elif type(layer) is nn.Conv2d and layer.padding_mode == "zeros":
-            layer.__class__ = nn.Conv2d if isinstance(layer.padding, str) else _Convolution
+        elif type(layer) is nn.Conv2d and _pads_with_zeros(layer):
+            layer.__class__ = _Convolution
         if for_good and isinstance(layer, _Linear | _Convolution):
             _sole_copies.add(layer)

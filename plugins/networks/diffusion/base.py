@@ -1,7 +1,7 @@
 """A frozen base: Stable Diffusion 1.x or 2.x, `pocket`, or anything else laid out like them."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -21,8 +21,11 @@ AUTOENCODERS = ("AutoencoderKL", "AutoencoderTiny")
 PARTS = {"unet": ("UNet2DConditionModel",), "vae": AUTOENCODERS, "text_encoder": ("CLIPTextModel",)}
 
 
-def load_networks(name: str, wanted: Collection[str] = PARTS) -> dict[str, Any]:
-    """The parts of a diffusers pipeline, in fp32, with a DDIM scheduler on the base's own noise."""
+def load_networks(name: str, dtype: torch.dtype = torch.float32) -> dict[str, Any]:
+    """The parts of a diffusers pipeline, with a DDIM scheduler on the base's own noise.
+
+    The UNet's kernels and matrices come in `dtype`, and all else in fp32.
+    """
     paths = [weights.path() for weights in base_files(name)]
     classes = _checked_classes(name, paths[0])
     import diffusers
@@ -31,38 +34,37 @@ def load_networks(name: str, wanted: Collection[str] = PARTS) -> dict[str, Any]:
     loaded: dict[str, Any] = {}
     with _quiet(diffusers.utils.logging), _quiet(transformers.utils.logging):
         for path in (path for path in paths if path.suffix == ".safetensors"):
-            if (part := path.parent.name) not in wanted:
-                continue
+            part = path.parent.name
             cls = getattr(transformers if part == "text_encoder" else diffusers, classes[part])
+            if part == "unet":
+                loaded[part] = _streamed(cls, path, dtype)
+                continue
             variant = "fp16" if ".fp16" in path.suffixes else None
-            loaded[part], report = cls.from_pretrained(
+            network, report = cls.from_pretrained(
                 path.parent, use_safetensors=True, variant=variant, output_loading_info=True
             )
             for key in report["missing_keys"]:  # the libraries would make it up, and only warn
                 raise UserError(f"{path} is not a whole {classes[part]}: it lacks {key}.")
+            loaded[part] = network.float()
         root, ddim = paths[0].parent, diffusers.DDIMScheduler
         if not any((root / "tokenizer" / x).is_file() for x in ("tokenizer.json", "vocab.json")):
             raise UserError(f"{root / 'tokenizer'} has neither tokenizer.json nor vocab.json.")
-        return {part: network.float() for part, network in loaded.items()} | {
+        return loaded | {
             "tokenizer": transformers.CLIPTokenizer.from_pretrained(root / "tokenizer"),
             "scheduler": ddim.from_config(ddim.load_config(root / "scheduler"), clip_sample=False),
         }
 
 
-def _read_unet(name: str, dtype: torch.dtype) -> Any:
+def _streamed(cls: Any, path: Path, dtype: torch.dtype) -> Any:
     """A tensor at a time: `from_pretrained` would hold the whole file beside what it converts."""
-    import diffusers
-
-    (path,) = (w.path() for w in base_files(name) if Path(w.file).match("unet/*.safetensors"))
-    cls = diffusers.UNet2DConditionModel
-    with _quiet(diffusers.utils.logging), torch.device("meta"):
-        unet: Any = cls.from_config(cls.load_config(path.parent))
+    with torch.device("meta"):
+        unet = cls.from_config(cls.load_config(path.parent))
     with safe_open(path, "pt", backend="pread") as file:
         for key in sorted(unet.state_dict().keys() - set(file.keys())):
             raise UserError(f"{path} is not a whole {cls.__name__}: it lacks {key}.")
         state = {key: narrowed(file.get_tensor(key), dtype) for key in unet.state_dict()}
     unet.load_state_dict(state, assign=True)
-    return unet
+    return unet.eval()
 
 
 def narrowed(tensor: Tensor, dtype: torch.dtype) -> Tensor:
@@ -145,20 +147,18 @@ class Base(Borrowed):
     def __init__(self, name: str, dtype: torch.dtype | None = None) -> None:
         """With a `dtype`, it can only infer in that precision, and keeps no wider weights."""
         super().__init__()
-        parts = load_networks(name, ["vae", "text_encoder"])
+        parts = load_networks(name, stored := dtype or torch.float32)
         with torch.no_grad():
             self.register_buffer(
                 "empty", embed(parts["tokenizer"], parts.pop("text_encoder"), [""])
             )
-        self.vae, self.noise = parts["vae"], parts["scheduler"]
-        stored = dtype or torch.float32
+        self.unet, self.vae, self.noise = parts["unet"], parts["vae"], parts["scheduler"]
         for weight in self.vae.parameters():
             weight.data = narrowed(weight.data, stored).clone()  # which lets go of the file
         for place, block in self.vae.named_modules():
             # Their maps are the largest of all, and would leave a gigabyte of holes in the heap.
             if dtype and place.endswith(("conv_in", "norm1")):
                 block.register_forward_pre_hook(lambda *_: release_freed_memory())
-        self.unet = _read_unet(name, stored)
         streamline(self, bool(dtype))
         self.stride = 2 ** (len(self.vae.config.block_out_channels) - 1)
         self.size = self.stride * self.unet.config.sample_size
