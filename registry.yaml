@@ -13,11 +13,20 @@
 - kind: generator
   name: warp
   target: sys_plugins.generators.warp.model:Warp
-  summary: Moves a portrait's own pixels on a 3D mesh, in real time.
+  summary: Moves a portrait's own pixels on a 3D mesh and mends them with a small network, in real time.
+  weights: shipped
+  terms: research use only
+  shipped: warp/model.safetensors
+  slots: {tracker: facemesh, reader: {type: facemesh, mirror: false}}
+  default_for: [retarget]
+
+- kind: generator
+  name: plain_warp
+  target: sys_plugins.generators.warp.plain:PlainWarp
+  summary: The mesh of warp alone, which has nothing to train.
   weights: shipped
   terms: research use only
   slots: {tracker: facemesh}
-  default_for: [retarget]
 
 - kind: generator
   name: sd_controlnet
@@ -32,7 +41,7 @@
       pocket:
         identity: dinov2
         style: dinov2
-        guide: warp
+        guide: plain_warp
         lora_kernels: true
         lora_rank: 8
         condition_widths: [8, 16, 32, 64]

@@ -3,5 +3,5 @@
 format: 1
 extends: styleyoursmile.yaml
 variants:
-  guided: {model.guide: warp, model.steps: null, model.guidance: null}
-  warp: {model: warp}
+  guided: {model.guide: plain_warp, model.steps: null, model.guidance: null}
+  warp: {model: warp, train: null}

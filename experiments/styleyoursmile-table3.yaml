@@ -4,4 +4,4 @@ extends: styleyoursmile.yaml
 variants:
   c1_style_to_unet: {model.style_to: unet}
   c2_no_lora: {model.lora_rank: 0}
-  guided: {model.guide: warp, model.steps: null, model.guidance: null}
+  guided: {model.guide: plain_warp, model.steps: null, model.guidance: null}

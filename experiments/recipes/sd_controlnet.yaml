@@ -1,4 +1,4 @@
-# The shipped adapter for `pocket`, guided by `warp`. registry.yaml has its options.
+# The shipped adapter for `pocket`, guided by `plain_warp`. registry.yaml has its options.
 task: retarget
 model: sd_controlnet
 train:

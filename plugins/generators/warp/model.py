@@ -1,160 +1,112 @@
-"""The `warp` generator: its options and its codes."""
+"""The `warp` generator: `plain_warp`, and a refiner that learns to mend what it draws."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Annotated, Any, Literal
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Annotated, ClassVar, Literal
 
 import torch
-from pydantic import Field
+from pydantic import Field, PositiveInt
 from torch import Tensor
 
-from sys_core import INFERENCE, Animator, Code, Face, FaceTracker, Needs, Weights
+from sys_core import (
+    INFERENCE,
+    TRAINING,
+    Batch,
+    Code,
+    Face,
+    FaceSet,
+    FaceTracker,
+    Needs,
+    Trainable,
+)
 from sys_core.codes import stack
-from sys_core.faces import regions
-from sys_core.faces.crops import crop
-from sys_core.faces.finding import face_in_crop
-from sys_core.faces.pose import Pose
-from sys_core.faces.topology import EXPRESSIONS
-from sys_plugins.generators.warp import head, motion
-from sys_plugins.generators.warp.eyes import paint_drawn_lid, paint_eye
-from sys_plugins.generators.warp.mouth import paint_mouth
-from sys_plugins.generators.warp.palette import Palette, palette_of
-from sys_plugins.generators.warp.presets import PRESETS
-from sys_plugins.generators.warp.reshaping import has_drawn_eyes, reshaped
-from sys_plugins.generators.warp.sampling import looked_up, resampled
-from sys_plugins.generators.warp.turning import turned
-from sys_plugins.networks.shapes import SHAPES
+from sys_core.training.muon import Muon
+from sys_plugins.generators.warp import losses
+from sys_plugins.generators.warp.backdrop import over_still_backdrop, person_in
+from sys_plugins.generators.warp.drawing import drawn
+from sys_plugins.generators.warp.lessons import Course
+from sys_plugins.generators.warp.mending import mend
+from sys_plugins.generators.warp.motion import Gains
+from sys_plugins.generators.warp.network import Refiner
+from sys_plugins.generators.warp.plain import PlainWarp, sampler_for
+from sys_plugins.generators.warp.reshaping import has_drawn_eyes
+from sys_plugins.networks.pairs import LossWeight
 
-JAW = EXPRESSIONS.index("jawOpen")
-EFFORTS, CLEAR_SMILE = torch.linspace(0.85, 2.05, 7), 0.7
+REFINED_GAINS = Gains(skin=1.0, brows=1.2, gaze=1.3, lids=1.1, ajar=0.3)
+"""Lower, as the refiner makes up for some of what a warp does not show."""
+VIEW_JITTER = 0.02
 
 
-class Warp(Animator):
-    reach = 2.4
-    takes_threads, takes_autocast = True, False
-    expressions = tuple(PRESETS)
+class Warp(PlainWarp, Trainable):
+    learning_rate: ClassVar[float] = 2e-3
+    gradient_limit: ClassVar[float] = 2.0
+    batch_size: ClassVar[int] = 8
 
     def __init__(
         self,
         *,
         tracker: Annotated[FaceTracker, Needs("expression")],
+        reader: Annotated[FaceTracker | None, TRAINING, Needs("expression")] = None,
         strength: Annotated[float, Field(ge=0, le=2), INFERENCE] = 1.0,
         only: Annotated[Literal["expression", "pose"] | None, INFERENCE] = None,
+        refine: Annotated[bool, INFERENCE] = True,
+        lessons: Annotated[PositiveInt, TRAINING] = 12_000,
+        round_trips: Annotated[float, Field(ge=0, le=1), TRAINING] = 0.4,
+        whole_face: Annotated[bool, TRAINING] = False,
+        realism: LossWeight = 0.5,
+        bf16: Annotated[bool, TRAINING] = False,
     ) -> None:
-        super().__init__()
-        self.tracker, self.strength, self.only = tracker, strength, only
-
-    @classmethod
-    def requires(cls, options: Mapping[str, Any]) -> Sequence[Weights]:
-        return [Weights(str(SHAPES))]
-
-    def encode_source(self, images: Tensor) -> Code:
-        return stack([self.encode_portrait(x, face_in_crop(self.tracker, x)) for x in images])
-
-    def encode_reference(self, images: Tensor) -> Code:
-        return stack([self.encode_motion(x, face_in_crop(self.tracker, x)) for x in images])
+        super().__init__(tracker=tracker, strength=strength, only=only)
+        self.reader, self.refine = reader, refine
+        self.lessons, self.round_trips = lessons, round_trips
+        self.whole_face, self.realism, self.bf16 = whole_face, realism, bf16
+        self.refiner = Refiner()
+        if refine:
+            self.gains = REFINED_GAINS
 
     def encode_portrait(self, image: Tensor, face: Face, others: Sequence[Face] = ()) -> Code:
-        effort = self._effort_to_smile(image := image.cpu(), face)
-        return _batched(self._laid_out(image, face, others) | {"effort": effort})
-
-    def _effort_to_smile(self, image: Tensor, face: Face) -> Tensor:
-        """The least multiple of the usual smile that the tracker, shown a small copy, reads as one.
-
-        A stern or tiny mouth needs more, and so does one under a moustache.
-        """
-        place, size = regions.around(face.landmarks), self.tracker.crop_size
-        landmarks = regions.into(
-            face.landmarks, regions.nested(regions.inverse(regions.whole(size, size)), place)
-        )
-        code = self._laid_out(crop(image, place, size), replace(face, landmarks=landmarks), ())
-        smile = PRESETS["smile"].code()
-        small = code["images"][None]
-        tries = torch.stack([_draw(small, code | {"effort": x}, smile) for x in EFFORTS])
-        seen = self.tracker.expression(self.tracker.measure(tries)[0])[:, motion.SMILES].mean(1)
-        clear = seen > CLEAR_SMILE
-        return EFFORTS[clear][0] if clear.any() else EFFORTS[-1]
-
-    def _laid_out(self, image: Tensor, face: Face, others: Sequence[Face]) -> Code:
-        colours = palette_of(_pixels(image), regions.as_complex(face.landmarks).numpy())
-        code: dict[str, Any] = head.lay_out(image, face, others, self.tracker) | {
-            **face.pose._asdict(),
-            "images": image,
-            "landmarks": face.landmarks,
-            "shape": face.pose.remove(face.landmarks),
-            "expression": face.expression,
-            "palette": torch.from_numpy(colours),
-        }
+        code = super().encode_portrait(image, face, others)
+        if self.refine:
+            code["person"] = person_in(image.cpu(), face, self.tracker)[None]
         return code
 
-    def encode_motion(self, image: Tensor, face: Face, anchor: Face | None = None) -> Code:
-        start, now = anchor or face, face.pose
-        was = start.pose
-        return _batched(
-            {
-                "shape": now.remove(face.landmarks),
-                "expression": face.expression,
-                "rotation": now.rotation,
-                "anchor": was.remove(start.landmarks),
-                "anchor_expression": start.expression,
-                "anchor_rotation": was.rotation,
-                "shift": (now.centre - was.centre) / was.scale * torch.tensor([1, 1, 0]),
-                "zoom": (now.scale / was.scale).log(),
-                "absolute": torch.tensor(anchor is None),
-            }
-        )
-
-    def encode_expression(self, name: str, amount: float) -> Code:
-        return _batched({key: amount * x for key, x in PRESETS[name].code().items()})
-
-    def mix_expressions(self, amounts: Mapping[str, float]) -> Code:
-        code = super().mix_expressions(amounts)
-        # What the portrait shows already is taken away once, not once for each expression.
-        most = torch.tensor(float(max(amounts.values()))).clamp_max(1)
-        return code | {key: code[key].minimum(most) for key in ("undone", "amount")}
-
     def generate(self, source: Code, reference: Code, rngs: Sequence[torch.Generator]) -> Tensor:
-        # A lone picture stays the tensor that it was, by which its table is found again.
-        images = source["images"].split(1) if len(rngs) > 1 else [source["images"]]
-        frames = [
-            _draw(image, _sample(source, i), _sample(reference, i), self.strength, self.only)
-            for i, image in enumerate(images)
-        ]
-        return torch.stack(frames) if len(frames) > 1 else frames[0][None]
+        return super().generate(source, reference, rngs).to(self.refiner.marks.device)
 
+    def _draw(self, image: Tensor, source: Code, driver: Code) -> Tensor:
+        if not self.refine:
+            return super()._draw(image, source, driver)
+        aim = self._aim(source, driver)
+        sample = partial(over_still_backdrop, sampler_for(driver), source["person"])
+        picture = drawn(image, source, aim, sample)
+        # It never saw a cartoon move, and would smudge the lines of its mouth.
+        if not has_drawn_eyes(source["shape"]):
+            after = aim.pose.apply(aim.shape)
+            mend(picture, source["landmarks"], after, self.refiner, self.tracker)
+        return picture
 
-def _draw(
-    image: Tensor, source: Code, driver: Code, strength: float = 1, only: str | None = None
-) -> Tensor:
-    before = Pose(*(source[name] for name in Pose._fields))
-    is_preset = "lips" in driver
-    change = (motion.named if is_preset else motion.driven)(source, driver)
-    change = change.times(0 if only == "pose" else strength)
-    still = is_preset or only == "expression"
-    after = before if still else turned(before, driver, strength)
-    moved = head.placed(source, reshaped(source["shape"], change), before, after)
+    def optimizer(self, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
+        return Muon(parameters, betas=self.betas)
 
-    sample = resampled if is_preset or driver["absolute"] else looked_up
-    output = sample(image, head.displacement(source, moved, before, after))
-    points = [regions.as_complex(x).numpy() for x in (source["landmarks"], moved)]
-    colours = Palette(*source["palette"].numpy())
-    scene = _pixels(output), _pixels(image[0]), *points, colours
-    paint_mouth(*scene, float(driver["expression"][JAW]))
-    for side in (0, 1):
-        if has_drawn_eyes(source["shape"]):
-            paint_drawn_lid(scene[0], points[1], colours, side, -float(change.eyes[side]))
-        else:
-            paint_eye(*scene, side)
-    return output.clamp_(0, 1)
+    def prepare(self, faces: FaceSet, rng: torch.Generator) -> None:
+        self.course = Course(faces, self.tracker, self.round_trips)
+        self.scaffold = losses.Objective(self.whole_face, self.realism, self.bf16)
 
+    def batch(self, faces: FaceSet, size: int, rng: torch.Generator) -> Batch:
+        numbers = torch.randint(self.lessons, (size,), generator=rng).tolist()
+        batch = stack([self.course.lesson(number) for number in numbers])
+        return batch | {
+            "colours": losses.recolouring(size, rng),
+            "view": batch["view"] + VIEW_JITTER * torch.randn(size, 2, 2, generator=rng),
+        }
 
-def _pixels(image: Tensor) -> Any:
-    return image.permute(1, 2, 0).numpy()
-
-
-def _batched(code: Mapping[str, Any]) -> Code:
-    return {name: tensor[None] for name, tensor in code.items()}
-
-
-def _sample(code: Code, index: int) -> Code:
-    return {name: tensor[index] for name, tensor in code.items()}
+    def loss(self, batch: Batch, step: int, rng: torch.Generator) -> dict[str, Tensor]:
+        # Places need fp32, so only the convolutions follow `bf16`.
+        with torch.autocast(batch["view"].device.type, enabled=False):
+            batch = batch | {
+                name: losses.recoloured(batch[name], batch["colours"])
+                for name in ("pictures", "wanted")
+            }
+            inputs = (batch[name] for name in ("pictures", "points", "moves", "cues"))
+            repair = self.refiner(*inputs, self.bf16)
+            return dict(self.scaffold(repair, batch, self.reader or self.tracker))

@@ -5,6 +5,7 @@ expression. What the driver does from there, the portrait does too, at its own s
 """
 
 import functools
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -18,34 +19,45 @@ from sys_plugins.networks.shapes import displaced_by, same_person
 OWN_LOOK = 0.15
 """Coefficients differ by about this much between people whose faces are at rest."""
 SHUT_EYE, LEAST_OPEN_EYE, SHUT_MOUTH = 0.07, 0.16, 0.012  # gaps that trackers give, over the width
-# Trackers report less motion than there is, and a warp shows less than it is given.
-SKIN_GAIN, BROW_GAIN, GAZE_GAIN, LID_GAIN = 1.1, 1.4, 1.4, 1.12
 SMILES = [EXPRESSIONS.index(f"mouthSmile{side}") for side in ("Left", "Right")]
 
 
+class Gains(NamedTuple):
+    """Trackers report less motion than there is, and a warp shows less than it is given."""
+
+    skin: float = 1.1
+    brows: float = 1.4
+    gaze: float = 1.4
+    lids: float = 1.12
+    turn: tuple[float, float, float] = (1.1, 1.2, 1.0)
+    """Pitch, yaw and roll. No side of a head comes into view, so a turn reads as a smaller one."""
+    ajar: float = 0
+    """As in `Change`. It takes the refiner to draw an eyeball that the portrait does not show."""
+
+
 @functools.cache
-def _gains() -> Tensor:
-    gains = SKIN_GAIN + (BROW_GAIN - SKIN_GAIN) * near_brows()
-    gains[IRISES[0] + IRISES[1]] = GAZE_GAIN
-    return gains
+def _by_point(gains: Gains) -> Tensor:
+    each = gains.skin + (gains.brows - gains.skin) * near_brows()
+    each[IRISES[0] + IRISES[1]] = gains.gaze
+    return each
 
 
-def rest_for(source: Code, driver: Code) -> Tensor:
+def rest_for(source: Code, driver: Code, gains: Gains) -> Tensor:
     ours, start, now = source["expression"], driver["anchor_expression"], driver["expression"]
     if driver["absolute"]:
         ahead = displaced_by(start - ours)
         # If the driver is the portrait's own sitter, all that differs is expression.
         unexplained = driver["anchor"] - source["shape"] - ahead
         same = same_person(unexplained)
-        return driver["anchor"] - (ahead / _gains()).lerp(ahead + unexplained, same)
+        return driver["anchor"] - (ahead / _by_point(gains)).lerp(ahead + unexplained, same)
     # A portrait keeps its own smile under a straight-faced driver, but does not smile twice.
     rise = ((now - start) / (1.05 - start)).clamp_min(0)
     lacks, keeps = (start - ours - OWN_LOOK).clamp_min(0), (ours - start).clamp_min(0)
     return driver["anchor"] - displaced_by(lacks * (1 + 2 * OWN_LOOK) - keeps * rise)
 
 
-def driven(source: Code, driver: Code) -> Change:
-    shape, now, rest = source["shape"], driver["shape"], rest_for(source, driver)
+def driven(source: Code, driver: Code, gains: Gains) -> Change:
+    shape, now, rest = source["shape"], driver["shape"], rest_for(source, driver, gains)
     # Shut is shut for everyone, so the lips part as far as the driver's do.
     width = width_of(rest, MOUTH)
     start = gaps(shape, MOUTH) * (width / width_of(shape, MOUTH))
@@ -56,7 +68,9 @@ def driven(source: Code, driver: Code) -> Change:
         [torch.stack([gaps(x, eye)[4] / width_of(rest, eye) for eye in EYES]) for x in (now, rest)]
     )
     eyes = (heights[0] - heights[1]) / (heights[1].clamp_min(LEAST_OPEN_EYE) - SHUT_EYE)
-    return Change(rest, _gains() * (now - rest), parted - was, LID_GAIN * eyes)
+    return Change(
+        rest, _by_point(gains) * (now - rest), parted - was, gains.lids * eyes, gains.ajar
+    )
 
 
 def named(source: Code, preset: Code) -> Change:

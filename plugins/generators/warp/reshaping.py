@@ -63,9 +63,12 @@ class Change(NamedTuple):
     """How much further they part, at each of their points."""
     eyes: Tensor
     """What share of its own height each eye gains: -1 shuts it, however large it is."""
+    ajar: float = 0
+    """Up to this height over its width, an eye opens as far as `moves` say: a shut one can."""
 
     def times(self, strength: float) -> "Change":
-        return Change(self.rest, *(strength * x for x in self[1:]))
+        moves, lips, eyes = (strength * x for x in (self.moves, self.lips, self.eyes))
+        return self._replace(moves=moves, lips=lips, eyes=eyes)
 
 
 @functools.cache
@@ -81,7 +84,7 @@ def has_drawn_eyes(shape: Tensor) -> bool:
 
 def reshaped(shape: Tensor, made: Change) -> Tensor:
     """`shape` after the same change, at the size of its own eyes and mouth."""
-    rest, change, lips, eyes = made
+    rest, change, lips, eyes, ajar = made
     # A lid that travelled the height of a cartoon's eye would drag brow and hair down with it.
     eyes = 1 + (eyes.clamp(-0.2, 0.15) if has_drawn_eyes(shape) else eyes)
     openings, pulls = (*EYES, MOUTH), _pulls()
@@ -98,6 +101,10 @@ def reshaped(shape: Tensor, made: Change) -> Tensor:
             wanted, upper_share = gap + sizes[index] * lips, 0.3
         else:
             wanted, upper_share = gap * eyes[index].clamp(0, 1.4), 0.9
+            if ajar and eyes[index] > 1:
+                arch = 1 - torch.linspace(-1, 1, len(gap)) ** 2
+                opened = gap + sizes[index] * gaps(change, opening)
+                wanted = wanted.maximum(opened.minimum(ajar * width_of(shape, opening) * arch))
         excess = gaps(target, opening) - wanted.clamp_min(gap.clamp_max(0))
         target[:, 1] += (upper_share * pull.upper - (1 - upper_share) * pull.lower) @ excess
     for eye, iris, size in zip(EYES, IRISES, sizes, strict=False):

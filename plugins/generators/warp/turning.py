@@ -1,5 +1,7 @@
 """The portrait's head pose, from the driver's."""
 
+from collections.abc import Sequence
+
 import torch
 from scipy.spatial.transform import Rotation
 from torch import Tensor
@@ -7,8 +9,6 @@ from torch import Tensor
 from sys_core import Code
 from sys_core.faces.pose import Pose
 
-TURN_GAINS = torch.tensor([1.1, 1.2, 1.0])
-"""A picture cannot show the side of a head coming into view, so a turn reads as a smaller one."""
 TURN_LIMITS = torch.tensor([25.0, 35.0, 35.0]).deg2rad()  # pitch, yaw, roll
 SHIFT_LIMIT, ZOOM_LIMIT = 0.25, 0.1
 
@@ -22,7 +22,7 @@ def _limited(x: Tensor, limit: Tensor | float) -> Tensor:
     )
 
 
-def turned(pose: Pose, driver: Code, strength: float) -> Pose:
+def turned(pose: Pose, driver: Code, strength: float, gains: Sequence[float]) -> Pose:
     """The portrait's pose after the driver's motion: R = R_d R_anchor^T R_source."""
     start = pose.rotation if driver["absolute"] else driver["anchor_rotation"]
     turn = torch.from_numpy(
@@ -31,7 +31,7 @@ def turned(pose: Pose, driver: Code, strength: float) -> Pose:
     # The nearer a portrait is to a profile, the less of its face there is to turn into view.
     room = ((65 - pose.degrees()[0].abs()) / 42).clamp(0.15, 1)
     limits = TURN_LIMITS * torch.stack([room.sqrt(), room, torch.ones(())])
-    turn = _limited(strength * TURN_GAINS * turn.float(), limits)
+    turn = _limited(strength * torch.tensor(gains) * turn.float(), limits)
     rotation = torch.from_numpy(Rotation.from_rotvec(turn.numpy()).as_matrix()).float()
     return Pose(
         rotation @ pose.rotation,
