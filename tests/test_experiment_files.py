@@ -14,8 +14,9 @@ from sys_plugins.networks.alexnet import ALEXNET
 
 FILES = sorted(x.relative_to(ROOT).as_posix() for x in ROOT.glob("experiments/**/*.yaml"))
 DOMAINS = ["anime", "photo", "sketch"]
+ART = ["ancient_portrait", "caricature", "engraving", "oil_painting", "sculpture", "vintage_photo"]
 LAYOUT = {
-    "faces": DOMAINS,
+    "faces": [*DOMAINS, *ART],
     "faces_test": DOMAINS,
     "pocket_faces": DOMAINS,
     "tracker_faces": [*DOMAINS, "none"],
@@ -24,6 +25,7 @@ LAYOUT = {
     "subjects": ["anna", "ben"],
     "test_subjects": ["anna", "ben"],
     "train_subjects": ["carl", "dora"],
+    "styled_subjects": ["carl", "dora"],
     ".": ["faces_wild", "objects", "train_styles", "test_styles"],
 }
 EARLIER_STAGES = {
@@ -32,6 +34,7 @@ EARLIER_STAGES = {
     "styleverse-3-faces/models/styleverse": "styleverse",
     "facemesh-1/models/facemesh": "facemesh",
     "pocket-2/models/pocket": "pocket",
+    "warp-1/models/warp": "warp",
 }
 
 
