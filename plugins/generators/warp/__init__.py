@@ -1,1 +1,1 @@
-"""The `warp` generator: a mesh carries the portrait's own pixels."""
+"""The `warp` and `plain_warp` generators: a mesh carries the portrait's own pixels."""
