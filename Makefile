@@ -1,35 +1,35 @@
-PYTHON ?= python3
+# Two extras, mediapipe and insightface, have no build for a Python later than .python-version's.
+PYTHON ?= $(or $(shell command -v python$$(cat .python-version)),python3)
 BIN := .venv/bin
-# Most tests are too small to share among cores, so each core takes its own files.
-PYTEST := pytest -n auto --maxprocesses 4 --dist loadfile
+# mypy finds `plugins` only under the name that it is installed by.
+TYPED := .venv/typed
 EXTRAS := arcface,clip,insightface,mediapipe,slurm,studio,tensorboard,dev
 
-.PHONY: run test lint install reference test-lowest
+.PHONY: run test lint install reference
 
-run: install
+run: .venv/core
 	$(BIN)/sys-run ablation.yaml
 
+# Most tests are too small to share among cores, so each core takes its own files.
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/$(PYTEST)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy sys_core plugins benchmarks examples/sys-run-grade/sys_run_grade
+	mkdir -p $(TYPED) && ln -sfn ../../plugins $(TYPED)/sys_plugins
+	MYPYPATH=$(TYPED) $(BIN)/mypy sys_core $(TYPED)/sys_plugins benchmarks examples/sys-run-grade/sys_run_grade
 
 reference: install
 	$(BIN)/python docs/make_reference.py
 
-# pip cannot choose the oldest versions that fit; uv can.
-test-lowest:
-	$(PYTHON) -m venv .venv-lowest
-	.venv-lowest/bin/pip install uv
-	.venv-lowest/bin/uv pip install -p .venv-lowest --resolution lowest-direct -e ".[$(EXTRAS)]"
-	OMP_NUM_THREADS=1 .venv-lowest/bin/$(PYTEST)
+install: .venv/extras
 
-install: .venv/installed
-
-.venv/installed: pyproject.toml
+.venv/core: pyproject.toml
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -e .
+	touch $@
+
+.venv/extras: .venv/core
 	$(BIN)/pip install -e ".[$(EXTRAS)]"
 	touch $@

@@ -79,8 +79,8 @@ def self_retargeting(animate: Animate, judge: Judge, drivers: list[Path], out: P
     error, floor = np.mean(rows, 0)
     print(f"self, {len(rows)} frames: {error.round(3)} against {floor.round(3)} for the still")
     print(f"self, as shares of the still: {(error / floor).round(3)}")
-    error, floor = np.mean(distances, 0)
-    print(f"LPIPS, {len(distances)} frames: {error:.3f}, or {error / floor:.3f} of the still's")
+    lpips, unmoved = np.mean(distances, 0)
+    print(f"LPIPS, {len(distances)} frames: {lpips:.3f}, or {lpips / unmoved:.3f} of the still's")
 
 
 def across_identities(

@@ -31,13 +31,13 @@ class Signature(BaseModel):
 
     type: str
     options: dict[str, Any]
-    parts: dict[str, "Signature | None"]
+    parts: dict[str, Signature | None]
     files: list[str]
     """Published weights by name, and a user's own by digest."""
     checkpoint: str | None
 
     @classmethod
-    def of(cls, spec: Spec) -> "Signature":
+    def of(cls, spec: Spec) -> Signature:
         return cls(
             type=spec.name,
             options=_portable_options(spec),

@@ -5,7 +5,7 @@ import inspect
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic_core import to_jsonable_python
 
@@ -89,7 +89,7 @@ def _in_words(annotation: Any) -> str:
         return " or ".join(map(str, inner))
     if origin in (list, tuple):
         return f"list of {_in_words(inner[0])}" if inner else "list"
-    if "Union" in str(origin):
+    if origin is Union:
         return " or ".join(map(_in_words, inner))
     return "null" if annotation is type(None) else getattr(annotation, "__name__", str(annotation))
 

@@ -2,9 +2,8 @@
 
 import os
 from pathlib import Path
-from typing import TypeAlias
 
-Place: TypeAlias = str | os.PathLike[str]
+type Place = str | os.PathLike[str]
 
 
 def as_path(place: Place) -> Path:

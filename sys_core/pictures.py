@@ -31,7 +31,7 @@ def _readable(name: Path | str) -> Iterator[None]:
         yield
     except Image.DecompressionBombError as error:
         raise _too_large(name) from error
-    except (UserError, MemoryError):
+    except UserError, MemoryError:
         raise
     except Exception as error:  # each decoder has errors of its own
         cause = getattr(error, "strerror", None) or str(error) or "it is closed or damaged"
@@ -145,7 +145,7 @@ def _to_srgb(profile: bytes) -> ImageCms.ImageCmsTransform | None:
 def _in_srgb(picture: Image.Image, profile: bytes, name: Path | str) -> Image.Image:
     try:
         transform = _to_srgb(profile)
-    except (OSError, ImageCms.PyCMSError):
+    except OSError, ImageCms.PyCMSError:
         log.warning("The colour profile of %s is damaged; its colours are taken as sRGB.", name)
         return picture
     if not transform:

@@ -61,7 +61,7 @@ def is_ours(path: Path) -> bool:
     try:
         with Image.open(path) as picture:
             return picture.getexif().get(ExifTags.Base.Software) == SOFTWARE
-    except (OSError, Image.DecompressionBombError):
+    except OSError, Image.DecompressionBombError:
         return False
 
 

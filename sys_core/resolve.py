@@ -5,7 +5,7 @@ import inspect
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, TypeAliasType, Union, get_args, get_origin, get_type_hints
 
 import torch
 from pydantic import TypeAdapter, ValidationError
@@ -87,11 +87,19 @@ def dtype_keywords(cls: type) -> list[str]:
     return [name for name, x in _keywords(cls).items() if torch.dtype in x.types]
 
 
+def _spelled_out(hint: Any) -> Any:
+    """Without the aliases of `type` statements, which would hide a slot or a role."""
+    if isinstance(hint, TypeAliasType):
+        return _spelled_out(hint.__value__)
+    origin: Any = get_origin(hint)
+    return origin[*map(_spelled_out, get_args(hint))] if origin in (Annotated, Union) else hint
+
+
 def _keywords(cls: type) -> dict[str, Option]:
     constructor = inspect.getattr_static(cls, "__init__")
     hints = get_type_hints(constructor, include_extras=True)
     return {
-        name: Option(hints.get(name, Any), parameter.default)
+        name: Option(_spelled_out(hints.get(name, Any)), parameter.default)
         for name, parameter in list(inspect.signature(constructor).parameters.items())[1:]
         if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
     }

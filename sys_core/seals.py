@@ -24,5 +24,5 @@ def is_sound(path: Path) -> bool:
             return seal_of(path).read_bytes() == checksum(path).encode()
         with safe_open(path, "numpy"):
             return True
-    except (FileNotFoundError, SafetensorError):
+    except FileNotFoundError, SafetensorError:
         return False

@@ -27,7 +27,7 @@ class Spec(BaseModel):
     folder: Path
     """Where a local module is looked for."""
     options: dict[str, Any]
-    parts: dict[str, "Spec | None"]
+    parts: dict[str, Spec | None]
     roles: dict[str, Role]
     given: list[str]
     """The options and slots that the config set."""
@@ -51,19 +51,19 @@ class Spec(BaseModel):
     def precision(self, asked: str) -> str:
         return asked if "takes_autocast" in self.traits else "fp32"
 
-    def but(self, **changes: Any) -> "Spec":
+    def but(self, **changes: Any) -> Spec:
         return self.model_copy(update=changes)
 
-    def children(self) -> dict[str, "Spec"]:
+    def children(self) -> dict[str, Spec]:
         return {slot: part for slot, part in self.parts.items() if part}
 
-    def walk(self) -> Iterator["Spec"]:
+    def walk(self) -> Iterator[Spec]:
         """Parts before their holders."""
         for part in self.children().values():
             yield from part.walk()
         yield self
 
-    def for_inference(self) -> "Spec":
+    def for_inference(self) -> Spec:
         """Without the parts that only a loss needs."""
         parts = {
             slot: part.for_inference() if part and self.roles[slot] != Role.TRAINING else None

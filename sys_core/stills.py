@@ -30,27 +30,27 @@ class Picture:
     """If any of it is transparent: its own colours and their alpha, (4, H, W), 8-bit."""
 
     @classmethod
-    def of(cls, layers: Image.Image, name: Path | str = "the picture") -> "Picture":
+    def of(cls, layers: Image.Image, name: Path | str = "the picture") -> Picture:
         own = media.from_pillow(layers) if layers.mode == "RGBA" else None
         return cls(media.from_pillow(on_white(layers)), name, own)
 
     @classmethod
-    def with_alpha(cls, colours: Tensor, alpha: Tensor) -> "Picture":
+    def with_alpha(cls, colours: Tensor, alpha: Tensor) -> Picture:
         colours, alpha = map(media.as_bytes, (colours, alpha))
         return cls.of(media.to_pillow(torch.cat([colours.masked_fill(alpha == 0, 255), alpha])))
 
     @classmethod
-    def read(cls, source: "Path | Picture") -> "Picture":
+    def read(cls, source: Path | Picture) -> Picture:
         return source if isinstance(source, Picture) else cls.of(open_layers(source), source)
 
-    def repainted(self, image: Tensor) -> "Picture":
+    def repainted(self, image: Tensor) -> Picture:
         """With other colours in the same places, and so with the same alpha."""
         if self.layers is None:
             return Picture(media.as_bytes(image))
         change = media.as_bytes(image).short() - self.image
         return Picture.with_alpha((self.layers[:3] + change).clamp_(0, 255).byte(), self.layers[3:])
 
-    def rendered(self, render: Callable[[Tensor], Tensor]) -> "Picture":
+    def rendered(self, render: Callable[[Tensor], Tensor]) -> Picture:
         """After its pixels are moved. What then differs between two backdrops is transparent."""
         white = render(self.image)
         if self.layers is None:

@@ -78,7 +78,7 @@ def read_json(path: Path) -> dict[str, Any]:
     """Empty if the file is missing or damaged, so that its work is done again."""
     try:
         value = json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return {}
     return value if isinstance(value, dict) else {}
 

@@ -1,10 +1,13 @@
 import copy
+from typing import Annotated, Literal
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sys_core import INFERENCE, TRAINING, StyleEncoder
 from sys_core.config import merge, parse_overrides, read_rows
+from sys_core.resolve import options_of
 
 MODEL = {"model": {"type": "a", "x": 1, "part": {"type": "b", "y": 2}}}
 names = st.sampled_from("pqr")
@@ -60,3 +63,16 @@ def test_paths_follow_the_file_or_the_command_that_gave_them(tmp_path):
     (row,) = read_rows(file, parse_overrides(["train.data=[odd] ${name}"]))
     assert row.tree["data"]["root"] == str(folder / "mine")
     assert row.tree["train"] == {"learning_rate": 0.0001, "data": str(tmp_path / "[odd] ${name}")}
+
+
+def test_a_type_statement_hides_neither_a_slot_nor_a_role():
+    type Encoder = StyleEncoder
+    type Judge = Annotated[Encoder | None, TRAINING]
+    type Mode = Literal["soft", "hard"]
+
+    class Plugin:
+        def __init__(self, judge: Judge, mode: Annotated[Mode, INFERENCE] = "soft"): ...
+
+    judge, mode = options_of(Plugin).values()
+    assert (judge.kinds, judge.role) == (["style_encoder"], TRAINING)
+    assert (mode.kinds, mode.role, mode.parse("hard")) == ([], INFERENCE, "hard")

@@ -158,7 +158,7 @@ def test_the_api_works_under_inference_mode_and_after_it():
     with torch.inference_mode():
         within = both()
         assert sampling.looked_up(torch.ones(1, 3, 4, 4), torch.zeros(2, 4, 4)).eq(1).all()
-    assert all(map(torch.equal, within, both()))
+    assert all(map(torch.equal, within, both(), strict=True))
 
 
 def test_the_dtype_keyword_is_no_option(sys_run):

@@ -150,7 +150,7 @@ def training_step() -> Job:
             loss -= functional.cosine_similarity(model.domain(output), model.domain(pair[1])).mean()
             made = context(output)
             for target in pair:
-                loss += sum(map(_contextual, made, context(target)))
+                loss += sum(map(_contextual, made, context(target), strict=True))
             loss.backward()
         optimizer.step()
         optimizer.zero_grad()

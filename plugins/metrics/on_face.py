@@ -21,7 +21,7 @@ class OnFace(Metric):
         self.tracker, self.label = tracker, tracker.label
 
     def measure(self, output: Tensor, source: Tensor, reference: Tensor) -> Tensor:
-        return torch.tensor(list(map(self._ratio, output.mean(1).cpu(), source)))
+        return torch.tensor(list(map(self._ratio, output.mean(1).cpu(), source, strict=True)))
 
     def _ratio(self, brightness: Tensor, source: Tensor) -> float:
         if (face := face_in_crop(self.tracker, source)).score <= PRESENT:

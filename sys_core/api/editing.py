@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import torch
 
@@ -21,7 +21,7 @@ from sys_core.outputs import PICTURE_OUTPUTS, claim_file, identity
 from sys_core.paths import Place, as_path
 from sys_core.stills import Picture
 
-Result: TypeAlias = Picture | Video | Series
+type Result = Picture | Video | Series
 
 
 def stylize(

@@ -4,7 +4,7 @@ import html
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from sys_core.api.values import as_config
 from sys_core.config import Tree, from_here, parse_overrides
@@ -18,8 +18,8 @@ from sys_core.paths import Place, as_path
 from sys_core.report.formats import as_text
 from sys_core.report.table import Table
 
-Experiment: TypeAlias = Place | Mapping[str, Any]
-Overrides: TypeAlias = Mapping[str, Any] | Sequence[str]
+type Experiment = Place | Mapping[str, Any]
+type Overrides = Mapping[str, Any] | Sequence[str]
 
 
 @dataclass(frozen=True, repr=False)

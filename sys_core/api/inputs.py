@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -15,7 +15,7 @@ from sys_core.paths import Place, as_path
 from sys_core.pictures import layers_of
 from sys_core.stills import Picture
 
-Source: TypeAlias = Place | Image.Image | np.ndarray | Tensor | Picture | Video
+type Source = Place | Image.Image | np.ndarray | Tensor | Picture | Video
 CHANNELS = (1, 3, 4)
 
 

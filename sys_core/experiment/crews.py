@@ -49,7 +49,7 @@ class ThisProcess(Crew):
             _ = self.worker  # it refuses a device that is not there
 
     @cached_property
-    def worker(self) -> "Worker":
+    def worker(self) -> Worker:
         from sys_core.experiment.worker import Worker
 
         return Worker([task.row for task in self.tasks])

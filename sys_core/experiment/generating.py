@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from operator import attrgetter
 from pathlib import Path
-from typing import TypeVar
 
 import torch
 from tqdm import tqdm
@@ -21,10 +20,8 @@ from sys_core.sources import core_digest
 from sys_core.spec import Spec
 from sys_core.storage import recall, step_path, store
 
-T = TypeVar("T")
 
-
-def batches(items: Sequence[T], size: int, title: str) -> Iterator[Sequence[T]]:
+def batches[T](items: Sequence[T], size: int, title: str) -> Iterator[Sequence[T]]:
     with tqdm(desc=title, total=len(items), leave=False, disable=None) as progress:
         for start in range(0, len(items), size):
             yield (batch := items[start : start + size])

@@ -39,7 +39,7 @@ def recall(row: Row, on_slurm: bool) -> dict[str, Any] | None:
         shown = (path for own in (stored, *stored["checks"]) for path in own["shown"].values())
         whole = all(is_whole(Path(path)) for path in shown)
         return stored if whole and Spec(**stored["model"]).key() == stored["model_key"] else None
-    except (OSError, ValueError, UserError):
+    except OSError, ValueError, UserError:
         return None
 
 

@@ -5,7 +5,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from sys_core.data import FaceSet, pictures_in
 from sys_core.errors import UserError, suggest
@@ -13,7 +12,6 @@ from sys_core.hashing import digest, file_digest
 from sys_core.settings import Data, Train
 
 MATRIX_SIDE = 6
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ class Protocol:
         """The pairs that are measured, then those that are shown."""
         return [*self.pairs, *(pair for line in self.matrix for pair in line)]
 
-    def only(self, domain: str) -> "Protocol":
+    def only(self, domain: str) -> Protocol:
         pairs = [pair for pair in self.pairs if pair.domain == domain]
         real = FaceSet({domain: self.real.domains[domain]}, self.real.size)
         return Protocol(self.faces, real, pairs, [])
@@ -127,7 +125,7 @@ def make_protocol(faces: FaceSet, data: Data, seed: int) -> Protocol:
     return Protocol(faces, FaceSet({n: real.domains[n] for n in targets}, data.size), pairs, matrix)
 
 
-def _interleaved(lists: Sequence[Sequence[T]]) -> list[T]:
+def _interleaved[T](lists: Sequence[Sequence[T]]) -> list[T]:
     return [item for turn in itertools.zip_longest(*lists) for item in turn if item is not None]
 
 

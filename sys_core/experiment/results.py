@@ -25,7 +25,7 @@ class Outcome:
     error: str | None = None
 
     @classmethod
-    def of(cls, row: Row, file_name: str, runs: Sequence[dict[str, Any]]) -> "Outcome":
+    def of(cls, row: Row, file_name: str, runs: Sequence[dict[str, Any]]) -> Outcome:
         """The first seed's model and pictures, with the figures of all seeds."""
         metrics = {
             name: intervals.over_seeds([run["metrics"][name] for run in runs])

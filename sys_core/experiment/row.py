@@ -48,7 +48,7 @@ class Row:
     logs: Path | None = None
     """Where its training writes for TensorBoard."""
 
-    def but(self, **changes: Any) -> "Row":
+    def but(self, **changes: Any) -> Row:
         return dataclasses.replace(self, **changes)
 
     @property
@@ -60,7 +60,7 @@ class Row:
         """Whether restyled frames, or another tool's outputs, are still to be put in."""
         return bool(self.augmenters or self.settings.precomputed)
 
-    def repeats(self) -> list["Row"]:
+    def repeats(self) -> list[Row]:
         """Once for each of `seeds`, if it trains."""
         count = len(self.settings.training_seeds) if self.training else 1
         return [self.but(repeat=index) for index in range(count)]

@@ -50,7 +50,7 @@ class Task:
     def label(self) -> str:
         return f"{self.name}-seed-{self.row.training_seed}" if self.row.repeat else self.name
 
-    def perform(self, worker: "Worker") -> Json:
+    def perform(self, worker: Worker) -> Json:
         """Its row must have its pictures."""
         if not self.models:
             return worker.run(self.row)

@@ -125,7 +125,7 @@ class Follower:
             self._crop = self._last.place
         images, places = [frame.image for frame in frames], self._crop.expand(len(frames), 2)
         landmarks, scores = finding.measure(self.tracker, images, places, DRIFT)
-        return list(map(Face, landmarks, scores.tolist()))
+        return list(map(Face, landmarks, scores.tolist(), strict=True))
 
     def _search(self, frame: Frame, anew: bool) -> Face | None:
         thorough = not self._lost or frame.time - self._searched >= SEARCH_EVERY_SECONDS

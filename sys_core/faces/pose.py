@@ -33,7 +33,7 @@ class Pose(NamedTuple):
     centre: Tensor  # (..., 1, 3)
 
     @classmethod
-    def of(cls, landmarks: Tensor, template: Tensor | None = None) -> "Pose":
+    def of(cls, landmarks: Tensor, template: Tensor | None = None) -> Pose:
         """The least-squares fit on the skull (Umeyama, 1991), from `template` or the mean face."""
         model = (mean_face() if template is None else template).to(landmarks)[..., SKULL, :]
         centre = landmarks[..., SKULL, :].mean(-2, keepdim=True)

@@ -60,7 +60,10 @@ def as_text(table: Table) -> str:
         cells = _lines(block, str, "*%s*")
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         text += [f"{block.title}:"] if block.title else []
-        text += [*("  ".join(map(str.ljust, line, widths)).rstrip() for line in cells), ""]
+        text += [
+            *("  ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in cells),
+            "",
+        ]
     return "\n".join([*text, *table.notes()])
 
 

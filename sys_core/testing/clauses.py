@@ -74,7 +74,10 @@ def of_function(function: Callable[..., Tensor], inputs: Sequence[Tensor]) -> Cl
 
     def leaves_its_inputs() -> None:
         first()
-        require(all(map(torch.equal, given, inputs)), "it changed a tensor that it was given")
+        require(
+            all(map(torch.equal, given, inputs, strict=True)),
+            "it changed a tensor that it was given",
+        )
 
     @torch.no_grad()
     def is_deterministic() -> None:

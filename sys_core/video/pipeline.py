@@ -3,16 +3,13 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 import torch
 
 MOST_WORKERS = 4
-T = TypeVar("T")
-U = TypeVar("U")
 
 
-def side_by_side(work: Callable[[T], U], items: Iterable[T], backlog: int) -> Iterator[U]:
+def side_by_side[T, U](work: Callable[[T], U], items: Iterable[T], backlog: int) -> Iterator[U]:
     """`map`, on threads, with at most `backlog` items begun and not yet taken.
 
     A frame's operations are too small to share well among cores, so each thread gets one core.

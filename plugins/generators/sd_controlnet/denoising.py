@@ -17,7 +17,7 @@ class Controls(NamedTuple):
     controlnet_tokens: Tensor
     guide: Tensor | None = None  # latents
 
-    def with_empty_twins(self, empty: Tensor) -> "Controls":
+    def with_empty_twins(self, empty: Tensor) -> Controls:
         """A batch twice as large, whose first half has the empty prompt for all tokens."""
 
         def tokens(x: Tensor) -> Tensor:

@@ -30,7 +30,7 @@ class Aim(NamedTuple):
     """What share of its height each eye gains. Only a cartoon's, which the mesh leaves, need it."""
 
     @classmethod
-    def after(cls, change: Change, source: Code, pose: Pose, expression: Tensor) -> "Aim":
+    def after(cls, change: Change, source: Code, pose: Pose, expression: Tensor) -> Aim:
         return cls(reshaped(source["shape"], change), pose, expression, change.eyes)
 
 

@@ -66,7 +66,7 @@ class Change(NamedTuple):
     ajar: float = 0
     """Up to this height over its width, an eye opens as far as `moves` say: a shut one can."""
 
-    def times(self, strength: float) -> "Change":
+    def times(self, strength: float) -> Change:
         moves, lips, eyes = (strength * x for x in (self.moves, self.lips, self.eyes))
         return self._replace(moves=moves, lips=lips, eyes=eyes)
 

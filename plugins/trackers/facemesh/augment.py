@@ -2,7 +2,6 @@
 
 import cmath
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -20,7 +19,6 @@ from sys_plugins.trackers.facemesh.segmenter import MASK_SIZE
 SCENE_SIZE = 128
 SCENE_FACES = 3
 PICTURE = regions.whole(256, 256)
-T = TypeVar("T")
 
 
 class Draw:
@@ -46,7 +44,7 @@ class Draw:
         images = {k: v.contiguous(memory_format=torch.channels_last) for k, v in images.items()}
         return images | {"landmarks": landmarks, "exact": exact, "places": boxes, "masks": masks}
 
-    def pick(self, items: Sequence[T]) -> T:
+    def pick[T](self, items: Sequence[T]) -> T:
         return items[int(self.numbers.integers(len(items)))]
 
     def lesson(self, masked: bool = False) -> Lesson:

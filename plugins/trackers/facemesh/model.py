@@ -147,9 +147,8 @@ class FaceMesh(FaceTracker, Trainable):
         wanted, exact = batch["landmarks"], batch["exact"]
         made, coarse, logits = self._run(self.mesh, batch["crops"])
         made, coarse = made[: len(wanted)], coarse[: len(wanted)]
-        score, box = losses.detection_losses(
-            *self._run(self.detector, batch["scenes"]), batch["places"], batch["scenes"].shape[2]
-        )
+        scores, offsets = self._run(self.detector, scenes := batch["scenes"])
+        score, box = losses.detection_losses(scores, offsets, batch["places"], scenes.shape[2])
         mask = self._run(self.segmenter, batch["heads"])[0]
         coefficients = self.expression(batch["shapes"])
         # What retargeting reads off the points; the coefficients' network does not learn from it.
