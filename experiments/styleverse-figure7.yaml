@@ -4,4 +4,4 @@ extends: styleverse.yaml
 sweep: {model.ccx_weight: [0.5, 0.1, 1.0]}
 
 scales:
-  quick: {sweep.model.ccx_weight: [0.05, 2]}  # beside its other losses, 0.05 is the usual weight
+  quick: {sweep.model.ccx_weight: [0, 2]}  # beside its other losses, it is usually left out

@@ -16,6 +16,8 @@ VIDEO_SUFFIXES = {
     ".3g2", ".3gp", ".avi", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg",
     ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv",
 }  # fmt: skip
+NO_FACES = "none"
+"""In training data, the folder of pictures that show no aligned face. It is no domain."""
 
 
 def is_video(path: Path) -> bool:
@@ -56,7 +58,7 @@ class FaceSet:
     size: int = 256
 
     @classmethod
-    def scan(cls, root: Path, size: int = 256) -> "FaceSet":
+    def scan(cls, root: Path, size: int = 256) -> FaceSet:
         layout = (
             "It must hold one folder of pictures for each domain or subject, "
             "which `sys-run prepare` makes from raw pictures and videos."
@@ -77,7 +79,7 @@ class FaceSet:
         contents = [[name, *map(file_digest, paths)] for name, paths in self.domains.items()]
         return digest(contents, self.size)
 
-    def without(self, digests: Collection[str]) -> "FaceSet":
+    def without(self, digests: Collection[str]) -> FaceSet:
         kept = {
             name: [path for path in paths if file_digest(path) not in digests]
             for name, paths in self.domains.items()

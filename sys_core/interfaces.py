@@ -91,6 +91,18 @@ class DiffusionBase(Trainable):
         """Writes it in the folder layout of diffusers."""
 
 
+class DomainLearner(Trainable):
+    """What `sys-run learn` fits. It holds its generator, which stays frozen.
+
+    Its faces are the new domain's pictures, and others to restyle. Its `scaffold` starts from the
+    generator's, wherever names and shapes agree.
+    """
+
+    @abstractmethod
+    def code(self) -> Code:
+        """The reference code of the domain."""
+
+
 class Style(NamedTuple):
     vector: Tensor  # (B, width)
     tokens: Tensor | None = None  # (B, N, D)
@@ -193,6 +205,10 @@ class Generator(Part):
     @abstractmethod
     def generate(self, source: Code, reference: Code, rngs: Sequence[torch.Generator]) -> Tensor:
         """Images of the sources' size. Sample i draws its noise from `rngs[i]` alone."""
+
+    def learner(self, domain: str, start: Code) -> DomainLearner | None:
+        """What improves on `start`, the mean code of a new domain's pictures, if anything can."""
+        return None
 
 
 class Animator(Generator):

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from sys_core import checkpoint
+from sys_core.data import NO_FACES
 from sys_core.errors import UserError, suggest
 from sys_core.options import Role
 from sys_core.registry import components
@@ -82,7 +83,9 @@ def with_jobs(spec: Spec, train: Train, domains: Collection[str]) -> Spec:
             return planned.but(job=Job(schedule=schedule, start=origin))
         if origin and part.name not in train.parts:
             record = checkpoint.read(origin)
-            if record.domains >= set(domains) and not record.component.difference(planned):
+            if record.domains >= set(domains) - {NO_FACES} and not record.component.difference(
+                planned
+            ):
                 return planned.but(checkpoint=origin).for_inference()
         same_budget = Schedule(steps=train.steps, minutes=train.minutes)
         return planned.but(job=Job(schedule=train.parts.get(part.name, same_budget), start=origin))

@@ -13,11 +13,11 @@ from sys_core.building import Builder
 from sys_core.matching import with_jobs
 from sys_core.resolve import resolve
 from sys_core.settings import Train
-from sys_plugins.generators.styleverse import losses
+from sys_plugins.generators.styleverse import anatomy, losses
 from sys_plugins.generators.styleverse.critic import Critic
-from sys_plugins.generators.styleverse.decoder import Usm, modulated_convolution
+from sys_plugins.generators.styleverse.layers import Usm, modulated_convolution, with_scaled_maps
 from sys_plugins.networks.moments import adain, moments
-from sys_plugins.networks.pairs import draw_pairs, reconstruction_loss
+from sys_plugins.networks.pairs import reconstruction_loss
 
 TINY = {"type": "styleverse", "widths": [8, 8, 8, 8], "style_width": 8}
 ONLY_PSU = {f"{name}_weight": 0 for name in ("rec", "scx", "ccx", "moment", "colour", "layout")}
@@ -67,12 +67,13 @@ def test_psu_and_reconstruction_by_hand():
     assert float(loss) == pytest.approx(0.5 * 0.4**2 / 2)
 
 
-def test_modulating_weights_equals_modulating_activations():
+@pytest.mark.parametrize("convolution", [modulated_convolution, with_scaled_maps])
+def test_modulation_is_stylegans(convolution):
     x, weight, scale = seeded(2, 3, 6, 6), seeded(4, 3, 3, 3, seed=1), seeded(2, 3, seed=2)
     bias, energy = seeded(2, 4, seed=3), scale.square() @ weight.square().sum((2, 3)).T
     scaled = functional.conv2d(x * scale[..., None, None], weight, padding=1)
     expected = scaled / energy.sqrt()[..., None, None] + bias[..., None, None]
-    torch.testing.assert_close(modulated_convolution(x, weight, scale, bias), expected)
+    torch.testing.assert_close(convolution(x, weight, scale, bias), expected)
 
 
 @given(st.integers(0, 1000))
@@ -87,8 +88,8 @@ def test_generator_and_critic_learn_only_from_their_own_loss():
     shapes = {"relu3_1": (2, 256, 4, 4), "relu4_2": (2, 512, 2, 2), "pixels": (2, 3, 16, 16)}
     made = {name: seeded(*shape).requires_grad_() for name, shape in shapes.items()}
     real = {name: seeded(*shape, seed=1) for name, shape in shapes.items()}
-    critic = Critic(3, real)
-    fooled, judged = critic.losses(made, real, torch.tensor([0, 2]))
+    critic = Critic(3)
+    fooled, judged = critic.losses(made, real, torch.tensor([0, 2]), torch.ones(2))
     leaves = [made["pixels"], next(critic.parameters())]
     reached = [
         [gradient is not None for gradient in torch.autograd.grad(loss, leaves, allow_unused=True)]
@@ -97,21 +98,52 @@ def test_generator_and_critic_learn_only_from_their_own_loss():
     assert reached == [[True, False], [False, True]]
 
 
-@pytest.mark.parametrize("size", [1, 2, 3, 4, 7])
-def test_pairs_differ_and_match_their_whole_references(noise_faces, size):
-    faces, rng = FaceSet.scan(noise_faces, 64), torch.Generator().manual_seed(3)
-    batch = draw_pairs(faces, size, rng, crop=32, self_pairs=0)
-    assert batch["pictures"].shape[1:] == (3, 32, 32)
-    assert len(set(zip(batch["source"].tolist(), batch["reference"].tolist(), strict=True))) == size
-    is_light = batch["pictures"][batch["reference"]].mean((1, 2, 3)) > 0.5
-    assert is_light.tolist() == (batch["domain"] == 1).tolist()
-    assert is_light.tolist() == (batch["whole"].mean((1, 2, 3)) > 0.5).tolist()
+def test_a_pair_without_a_face_is_not_asked_for_one():
+    shapes = {"relu3_1": (2, 256, 4, 4), "relu4_2": (2, 512, 2, 2), "pixels": (2, 3, 16, 16)}
+    made = {name: seeded(*shape).requires_grad_() for name, shape in shapes.items()}
+    real = {name: seeded(*shape, seed=1) for name, shape in shapes.items()}
+    Critic(3).losses(made, real, torch.tensor([0, 2]), torch.tensor([True, False]))[0].backward()
+    reached = {name: x.grad.flatten(1).any(1).tolist() for name, x in made.items()}
+    assert reached == {"relu3_1": [True, True], "relu4_2": [True, False], "pixels": [True, True]}
+
+
+@given(st.integers(0, 1000))
+def test_layout_ignores_a_channels_moments_but_not_its_place(seed):
+    source, weights = seeded(2, 32, 6, 6, seed=seed), torch.ones(2, 1, 12, 12)
+    restyled = source * seeded(2, 32, 1, 1, seed=1).exp() + seeded(2, 32, 1, 1, seed=2)
+    assert float(losses.layout_loss(restyled, source, weights)) == pytest.approx(0, abs=1e-4)
+    assert float(losses.layout_loss(source.flip(3), source, weights)) > 0.8
+
+
+def test_steadiness_by_hand():
+    outputs = seeded(1, 3, 64, 64)
+    moved = outputs.roll((3, 5), (2, 3))
+    assert float(losses.steadiness_loss(outputs, moved + 0.1, (3, 5))) == pytest.approx(0.1)
+
+
+def test_dark_skin_stays_darker_and_a_dim_room_does_not_count():
+    def factor(skin, white):
+        picture = torch.full((1, 3, 8, 8), skin)
+        picture[..., :4, :4] = white
+        return float(anatomy.complexion(picture, torch.full((1, 3, 1, 1), skin)))
+
+    assert factor(0.64, 1.0) == pytest.approx(1) == pytest.approx(factor(0.384, 0.6))
+    assert factor(0.32, 1.0) == pytest.approx(0.5**0.7)
+
+
+def test_the_identity_loss_is_a_hinge(noise_faces, onnx_pack):
+    alone = ONLY_PSU | {"psu": None, "identity": "arcface"}
+    model, terms = one_step(noise_faces, **alone, likeness=1)
+    assert terms.keys() == {"identity"}
+    assert model.decoder.levels["8"].enter.weight.grad.any()
+    assert one_step(noise_faces, **alone, likeness=0)[1]["identity"] < terms["identity"]
 
 
 @pytest.mark.parametrize(
     ("options", "usms"),
     [
         ({}, 8),
+        ({"widths": [8, 8, 8, 8, 8], "steady_weight": 1}, 12),
         ({"content_size": 16, "distinctive": None}, 10),
         ({"content_size": 64, "diversity": None}, 6),
         ({"modulation": "adain", "detail": False}, 8),
@@ -120,7 +152,7 @@ def test_pairs_differ_and_match_their_whole_references(noise_faces, size):
     ],
 )
 def test_every_variant_learns_and_generates_at_odd_sizes(noise_faces, onnx_pack, options, usms):
-    model, terms = one_step(noise_faces, **options)
+    model, terms = one_step(noise_faces, ccx_weight=0.5, **options)
     assert {"rec", "psu", "scx", "ccx"} <= terms.keys()
     assert sum(isinstance(module, Usm) for module in model.modules()) == usms
     for parameter in (*model.inputs.parameters(), *model.decoder.parameters()):

@@ -10,6 +10,7 @@ train:
   init: scratch
   steps: 840
   batch: 4
+  learning_rate: 0.015
   decay_after: 600
   parts:
     lightcnn: {steps: 700, batch: 16, decay_after: 300}

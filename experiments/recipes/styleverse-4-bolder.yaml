@@ -1,7 +1,9 @@
-# The shipped Styleverse, last stage: more style and less of the source, which are the defaults.
+# The shipped Styleverse, last stage: more style and less of the source.
 format: 1
 task: stylize
-model: styleverse
+model:
+  {type: styleverse, scx_weight: 4, ccx_weight: 0.05, moment_weight: 3, colour_weight: 12,
+   tone_weight: 12, layout_weight: 0.7, adversarial_weight: 4}
 train:
   data: ../../data/faces
   extra: {photo: ../../data/faces_wild}

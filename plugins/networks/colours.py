@@ -12,9 +12,10 @@ def luma_chroma(images: Tensor) -> Tensor:
     return torch.cat([luma, 2 * (images - luma)], 1)
 
 
-def colour_loss(generated: Tensor, reference: Tensor) -> Tensor:
+def colour_loss(generated: Tensor, reference: Tensor, weights: Tensor | float = 1.0) -> Tensor:
     """Matches the moments of luma and chroma, which LightCNN and deep features hardly see.
 
     Absolute errors, so that the faint tint left on a grey style still counts. Our addition.
     """
-    return (moments(luma_chroma(generated)) - moments(luma_chroma(reference))).abs().mean()
+    errors = moments(luma_chroma(generated)) - moments(luma_chroma(reference))
+    return (weights * errors.abs().mean((1, 2))).mean()

@@ -13,7 +13,7 @@ from sys_core.weights import Weights
 from sys_plugins.networks.colours import colour_loss
 from sys_plugins.networks.mirror import Mirror
 from sys_plugins.networks.moments import moment_loss, moments
-from sys_plugins.networks.pairs import draw_pairs, reconstruction_loss, share_pairs
+from sys_plugins.networks.pairs import developed, draw_pairs, reconstruction_loss, share_pairs
 from sys_plugins.networks.pixels import pad_to_multiple
 from sys_plugins.networks.transfer import EncodedTransfer
 from sys_plugins.networks.vgg import Backbone, Vgg, vgg_weights
@@ -99,7 +99,8 @@ class FeedForward(EncodedTransfer, Trainable):
 
     def loss(self, batch: Batch, step: int, rng: torch.Generator) -> dict[str, Tensor]:
         """The method's content loss, the moment losses, and reconstruction of self pairs."""
-        pictures, source, reference = batch["pictures"], batch["source"], batch["reference"]
+        pictures = developed(batch, self.lessons.crop).pictures
+        source, reference = batch["source"], batch["reference"]
         if copying := step < self.lessons.copy_steps:
             source = reference = batch["copied"]
         real, is_self = self.vgg(pictures, self.layers), source == reference

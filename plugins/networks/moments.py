@@ -50,7 +50,7 @@ def normalized(features: Tensor) -> Tensor:
     return (features - mean) / deviation
 
 
-def relative_error(value: Tensor, target: Tensor) -> Tensor:
+def relative_error(value: Tensor, target: Tensor, weights: Tensor | float = 1.0) -> Tensor:
     """Each sample's squared error over the power of both sides, averaged; at most 4.
 
     ImageNet VGG's layers differ widely in scale. This weighs them alike, as the rescaled
@@ -58,10 +58,12 @@ def relative_error(value: Tensor, target: Tensor) -> Tensor:
     """
     value, target = value.float().flatten(1), target.float().flatten(1)
     power = (value.detach().square() + target.square()).mean(1) / 2
-    return ((value - target).square().mean(1) / (power + EPSILON)).mean()
+    return (weights * (value - target).square().mean(1) / (power + EPSILON)).mean()
 
 
-def moment_loss(features: Iterable[Tensor], targets: Iterable[Tensor]) -> Tensor:
+def moment_loss(
+    features: Iterable[Tensor], targets: Iterable[Tensor], weights: Tensor | float = 1.0
+) -> Tensor:
     """Summed over layers; `targets` are moments already."""
     pairs = zip(features, targets, strict=True)
-    return torch.stack([relative_error(moments(x), target) for x, target in pairs]).sum()
+    return torch.stack([relative_error(moments(x), y, weights) for x, y in pairs]).sum()

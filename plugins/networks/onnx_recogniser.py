@@ -34,7 +34,7 @@ class OnnxRecogniser(nn.Module):
                 f"{path} is not an ONNX recogniser of {SIZE} px faces: {error}"
             ) from error
 
-    def train(self, mode: bool = True) -> "OnnxRecogniser":
+    def train(self, mode: bool = True) -> OnnxRecogniser:
         """Batch statistics stay the publisher's: batches of a few faces would ruin them."""
         return super().train(False)
 
@@ -62,7 +62,9 @@ def _fold_constants(model: onnx.ModelProto) -> None:
     inputs = [entry for entry in graph.input if entry.name not in values]
     nodes = []
     for node in graph.node:
-        if all(name in values for name in node.input):
+        if node.op_type == "Dropout":  # it would wait for a GPU, to read a ratio that goes unused
+            nodes.append(onnx.helper.make_node("Identity", node.input[:1], node.output[:1]))
+        elif all(name in values for name in node.input):
             feed = {name: values[name] for name in node.input}
             outputs: Any = ReferenceEvaluator(node, opsets=opsets).run(None, feed)
             values.update(zip(node.output, outputs, strict=True))

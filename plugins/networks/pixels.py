@@ -1,11 +1,17 @@
 """Conversions of images that networks expect."""
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
 
+def _beside(images: Tensor, values: object) -> Tensor:
+    """`new_tensor` would wait for all that a GPU has queued."""
+    return torch.tensor(values, dtype=images.dtype).to(images.device, non_blocking=True)
+
+
 def normalize(images: Tensor, mean: tuple[float, ...], deviation: tuple[float, ...]) -> Tensor:
-    shift, scale = images.new_tensor([mean, deviation])[..., None, None]
+    shift, scale = _beside(images, [mean, deviation])[..., None, None]
     return (images - shift) / scale
 
 
@@ -15,7 +21,7 @@ def imagenet_normalize(images: Tensor) -> Tensor:
 
 def grey(images: Tensor) -> Tensor:
     """ITU-R 601 luma, (B, 1, H, W)."""
-    return (images * images.new_tensor([0.299, 0.587, 0.114])[:, None, None]).sum(1, keepdim=True)
+    return (images * _beside(images, [0.299, 0.587, 0.114])[:, None, None]).sum(1, keepdim=True)
 
 
 def pad_to_multiple(images: Tensor, multiple: int, least: int = 1) -> Tensor:

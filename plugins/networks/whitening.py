@@ -7,7 +7,7 @@ from sys_core import Batch, Code
 from sys_plugins.networks.attention import as_map, places
 from sys_plugins.networks.feedforward import FEATURE_SIZE, FeedForward
 from sys_plugins.networks.moments import relative_error
-from sys_plugins.networks.pairs import reconstruction_loss
+from sys_plugins.networks.pairs import OF_PICTURES, developed, reconstruction_loss
 
 SMALLEST_EIGENVALUE = 1e-5
 BLOCK = 1 << 16
@@ -64,10 +64,10 @@ class Inverting(FeedForward):
         raise NotImplementedError
 
     def share(self, batch: Batch, index: int, count: int) -> Batch:
-        return {"pictures": batch["pictures"].tensor_split(count)[index]}
+        return {name: batch[name].tensor_split(count)[index] for name in OF_PICTURES}
 
     def loss(self, batch: Batch, step: int, rng: torch.Generator) -> dict[str, Tensor]:
-        real = self.vgg(pictures := batch["pictures"], self.layers)
+        real = self.vgg(pictures := developed(batch, self.lessons.crop).pictures, self.layers)
         copies = self.rebuild({name: x / FEATURE_SIZE for name, x in real.items()})
         pixels = [reconstruction_loss(x, pictures, x.new_ones(1)) for x in copies.values()]
         name = list(copies)[step % len(copies)]  # VGG is the dear part, so the layers take turns

@@ -96,5 +96,5 @@ def recrop(faces: Tensor, template: Points, size: int) -> Tensor:
     grid = (torch.view_as_real(centre + arrow * lattice(size)) + 0.5) * (2 / STANDARD_SIZE) - 1
     # Resizing first makes the warp one to one, so that it does not alias.
     faces = resize(faces, round(STANDARD_SIZE * size / (2 * float(arrow.abs())))).float()
-    grid = grid.to(faces.device).expand(len(faces), -1, -1, -1)
+    grid = grid.to(faces.device, non_blocking=True).expand(len(faces), -1, -1, -1)
     return functional.grid_sample(faces, grid, padding_mode="reflection", align_corners=False)

@@ -1,6 +1,7 @@
 """Runs a Spec's training jobs, parts first, and stores each result under what it depends on."""
 
 import logging
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -12,10 +13,10 @@ from torch import Tensor
 from sys_core import checkpoint
 from sys_core.building import CODES, Builder, as_generator, read_tensors, without_scaffold
 from sys_core.codes import stack
-from sys_core.data import FaceSet
+from sys_core.data import NO_FACES, FaceSet
 from sys_core.device import Runtime
 from sys_core.hashing import digest, file_digest, seed_for
-from sys_core.interfaces import Generator, StyleTransfer, Trainable
+from sys_core.interfaces import Code, Generator, StyleTransfer, Trainable
 from sys_core.media import read_batch, write
 from sys_core.options import Role
 from sys_core.outputs import file_names
@@ -112,11 +113,20 @@ def save(
     }
     if isinstance(model, Generator) and model.averages_references:
         for domain, paths in faces.domains.items():
-            some = paths[:: -(-len(paths) // PICTURES_FOR_A_CODE)]
-            images = (read_batch([picture], faces.size).to(device) for picture in some)
-            for name, values in stack([model.encode_reference(x) for x in images]).items():
-                tensors[f"{CODES}{domain}/{name}"] = values.float().mean(0, keepdim=True)
+            if domain != NO_FACES:
+                tensors |= as_stored(domain, mean_code(model, paths, faces.size, device))
     write_tensors(tensors, path, {checkpoint.METADATA_KEY: record.model_dump_json()})
+
+
+@torch.no_grad()
+def mean_code(model: Generator, paths: Sequence[Path], size: int, device: str) -> Code:
+    some = paths[:: -(-len(paths) // PICTURES_FOR_A_CODE)]
+    codes = stack([model.encode_reference(read_batch([x], size).to(device)) for x in some])
+    return {name: values.float().mean(0, keepdim=True) for name, values in codes.items()}
+
+
+def as_stored(domain: str, code: Code) -> dict[str, Tensor]:
+    return {f"{CODES}{domain}/{name}": values for name, values in code.items()}
 
 
 def _start_from(path: Path, model: Trainable, spec: Spec) -> float:

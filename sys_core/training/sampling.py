@@ -4,11 +4,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
+from cachetools import LRUCache, cached
 from torch import Tensor
 
 from sys_core.clips import clips_of, spread, unstyled
 from sys_core.data import FaceSet
-from sys_core.media import read_batch
+from sys_core.hashing import stamp
+from sys_core.media import read_batch, read_bytes
+
+
+@cached(LRUCache(1 << 30, lambda x: x.nbytes), lambda path, size: (path, stamp(path), size))
+def kept_bytes(path: Path, size: int) -> Tensor:
+    """A picture as (H, W, 3), decoded once: a GPU's step takes less time than decoding for it."""
+    return read_bytes(path, size).permute(1, 2, 0)
 
 
 def _pick(paths: Sequence[Path], rng: torch.Generator) -> Path:
@@ -21,19 +29,25 @@ def draw(faces: FaceSet, count: int, rng: torch.Generator) -> Tensor:
     return read_batch([_pick(paths, rng) for _ in range(count)], faces.size)
 
 
-def draw_tempered(faces: FaceSet, count: int, rng: torch.Generator) -> tuple[list[Path], Tensor]:
-    """Paths and their domains' indices, a domain being as likely as the root of its size."""
+def draw_by_domain(
+    faces: FaceSet, chances: Tensor, count: int, rng: torch.Generator
+) -> tuple[list[Path], Tensor]:
+    """Paths and their domains' indices; `chances` has a weight for each domain."""
     domains = list(faces.domains.values())
-    chances = torch.tensor([len(paths) for paths in domains]).sqrt()
-    labels = torch.multinomial(chances, count, replacement=True, generator=rng)
+    labels = torch.multinomial(chances.float(), count, replacement=True, generator=rng)
     return [_pick(domains[label], rng) for label in labels], labels
+
+
+def draw_tempered(faces: FaceSet, count: int, rng: torch.Generator) -> tuple[list[Path], Tensor]:
+    """The same, a domain being as likely as the root of its size."""
+    sizes = torch.tensor([len(paths) for paths in faces.domains.values()])
+    return draw_by_domain(faces, sizes.sqrt(), count, rng)
 
 
 def draw_balanced(faces: FaceSet, count: int, rng: torch.Generator) -> tuple[Tensor, Tensor]:
     """Images and their domains' indices, each domain as likely as any other."""
-    domains = list(faces.domains.values())
-    labels = torch.randint(len(domains), (count,), generator=rng)
-    return read_batch([_pick(domains[label], rng) for label in labels], faces.size), labels
+    paths, labels = draw_by_domain(faces, torch.ones(len(faces.domains)), count, rng)
+    return read_batch(paths, faces.size), labels
 
 
 class FramePairs:

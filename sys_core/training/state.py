@@ -12,6 +12,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from sys_core.interfaces import Borrowed, Trainable
 from sys_core.seals import is_sound, seal, seal_of
@@ -75,12 +76,10 @@ class TrainingState:
         self.step += 1
         self.seconds += seconds
         # A short memory at first keeps the starting weights out of a brief run's average.
-        weight = 1 - min(decay, self.step / (self.step + 9))
-        for name, tensor in self.tensors.items():
-            if name in self.parameters:
-                self.average[name].lerp_(tensor, weight)
-            else:
-                self.average[name].copy_(tensor)
+        follow = get_ema_multi_avg_fn(min(decay, self.step / (self.step + 9)))
+        follow([self.average[name] for name in self.parameters], [*self.parameters.values()], None)
+        for name in self.tensors.keys() - self.parameters.keys():
+            self.average[name].copy_(self.tensors[name])
         for name, term in terms.items():
             self.losses[name] = 0.98 * self.losses.get(name, term) + 0.02 * term
 

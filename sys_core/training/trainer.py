@@ -110,9 +110,9 @@ class _Loop:
         if count > 1:
             batch, rng = model.share(batch, index, count), _seeded(self.seed, "step", step, index)
             torch.manual_seed(seed_for(self.seed, "layers", step, index))
-        return dict(
-            self.objective({k: v.to(self.runtime.device) for k, v in batch.items()}, step, rng)
-        )
+        there = self.runtime.device  # a copy to the processor must end before it is read
+        batch = {name: x.to(there, non_blocking=there == "cuda") for name, x in batch.items()}
+        return dict(self.objective(batch, step, rng))
 
     def step(self, signals: HeldSignals) -> bool:
         """Returns whether any process has been asked to stop."""
@@ -173,6 +173,9 @@ def fit(
     """
     with ExitStack() as stack:
         accelerator = stack.enter_context(_accelerator(runtime, logs))
+        # Every step has the same shapes, so cuDNN's search for the quickest kernels pays.
+        stack.callback(setattr, torch.backends.cudnn, "benchmark", torch.backends.cudnn.benchmark)
+        torch.backends.cudnn.benchmark = True
         loop = _Loop(model, faces, schedule, seed, runtime, folder, accelerator, logs)
         state, seconds = loop.state, 60 * (schedule.minutes or math.inf)
         due, quiet = state.seconds + SAVE_EVERY_SECONDS, not accelerator.is_main_process

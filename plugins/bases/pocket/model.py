@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sys_core import TRAINING, Batch, DiffusionBase, FaceSet, Weights
-from sys_core.media import read
+from sys_core.media import as_float, read
 from sys_core.training.muon import Muon
-from sys_core.training.sampling import draw_tempered
+from sys_core.training.sampling import draw_tempered, kept_bytes
 from sys_plugins.bases.pocket import layout
 from sys_plugins.networks.diffusion import base
 from sys_plugins.networks.diffusion.files import BaseName, base_files
@@ -69,12 +69,14 @@ class Pocket(DiffusionBase):
         if self.stage == "autoencoder":
             corners = torch.randint(max(1, faces.size - PATCH + 1), (size, 2), generator=rng)
             patches = [
-                read(path, faces.size)[:, top : top + PATCH, left : left + PATCH]
+                kept_bytes(path, faces.size)[top : top + PATCH, left : left + PATCH]
                 for path, (top, left) in zip(paths, corners.tolist(), strict=True)
             ]
-            return {"images": torch.stack(patches).contiguous(memory_format=torch.channels_last)}
+            return {"images": as_float(torch.stack(patches).permute(0, 3, 1, 2))}
         mirrored, unnamed = torch.rand(2, size, generator=rng)
-        each = map(self._latents, paths, [faces.size] * size, (mirrored < 0.5).tolist())
+        each = map(
+            self._latents, paths, [faces.size] * size, (mirrored < 0.5).tolist(), strict=True
+        )
         return {
             "latents": (latents := torch.cat(list(each)).float()),
             "noise": torch.randn(latents.shape, generator=rng),

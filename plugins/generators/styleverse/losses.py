@@ -4,9 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from sys_plugins.networks.colours import luma_chroma
-
-TONE_CELL = 32
+from sys_plugins.networks.attention import places
+from sys_plugins.networks.moments import normalized
 
 
 def psu_loss(generated: Tensor, target: Tensor) -> Tensor:
@@ -20,18 +19,23 @@ def contextual_loss(generated: Tensor, target: Tensor, bandwidth: float = 0.5) -
         # Each picture is centred on its own target, so that the batch does not matter.
         centre = target.float().mean(1, keepdim=True)
         x, y = (functional.normalize(f.float() - centre, dim=2) for f in (generated, target))
-        # A pair at a time, whose matrices may then stay in a processor's cache.
-        terms = [_similarity(*pair, bandwidth) for pair in zip(x, y, strict=True)]
-        return -torch.stack(terms).log().mean()
+        # On a processor a pair at a time, whose matrices may then stay in its cache.
+        distances = (
+            map(_distances, x, y, strict=True) if x.is_cpu else [((1 - x @ y.mT) / 2).relu()]
+        )
+        return -torch.stack([_similarity(d, bandwidth) for d in distances]).log().mean()
 
 
-def _similarity(x: Tensor, y: Tensor, bandwidth: float) -> Tensor:
-    # (1 - x yᵀ) / 2 as a convolution, which on AMD's processors is twice as fast in fp32.
+def _distances(x: Tensor, y: Tensor) -> Tensor:
+    """(1 - x yᵀ) / 2 as a convolution, which on AMD's processors is twice as fast in fp32."""
     points, kernels = x[None, None].permute(0, 3, 1, 2), -0.5 * y[..., None, None]
-    distance = functional.conv2d(points, kernels, y.new_full([len(y)], 0.5)).relu_()[0, :, 0].T
-    nearest = distance.min(1, keepdim=True).values
+    return functional.conv2d(points, kernels, y.new_full([len(y)], 0.5)).relu_()[0, :, 0].T
+
+
+def _similarity(distance: Tensor, bandwidth: float) -> Tensor:
+    nearest = distance.min(-1, keepdim=True).values
     # The softmax of (1 - relative distance) / h does not feel the constant.
-    return (distance * (-1 / bandwidth / (nearest + 1e-5))).softmax(1).amax(0).mean()
+    return (distance * (-1 / bandwidth / (nearest + 1e-5))).softmax(-1).amax(-2).mean(-1)
 
 
 def feature_sets(x: Tensor, y: Tensor, limit: int, rng: torch.Generator) -> tuple[Tensor, Tensor]:
@@ -39,21 +43,22 @@ def feature_sets(x: Tensor, y: Tensor, limit: int, rng: torch.Generator) -> tupl
     x, y = x.flatten(2).mT, y.flatten(2).mT
     if x.shape[1] <= limit:
         return x, y
-    places = torch.randperm(x.shape[1], generator=rng)[:limit]
-    return x[:, places], y[:, places]
+    some = torch.randperm(x.shape[1], generator=rng)[:limit].to(x.device, non_blocking=True)
+    return x.index_select(1, some), y.index_select(1, some)
 
 
-def layout_loss(generated: Tensor, source: Tensor) -> Tensor:
-    """Holds each feature in its place, which the contextual loss does not. Not in the paper."""
-    x, y = (f.float() - f.float().mean((2, 3), keepdim=True) for f in (generated, source))
-    return psu_loss(x.flatten(1), y.flatten(1))
+def layout_loss(generated: Tensor, source: Tensor, weights: Tensor) -> Tensor:
+    """Holds each feature in its place, which the contextual loss does not. Not in the paper.
 
-
-def tone_loss(generated: Tensor, reference: Tensor) -> Tensor:
-    """Matches the colours of coarse cells. Not in the paper.
-
-    Faces are aligned, so skin learns from skin and a backdrop from a backdrop. Moments alone are
-    as well met by one wash over everything.
+    Each channel is standardised first, which takes most of a style out of it.
     """
-    difference = functional.avg_pool2d(generated - reference, TONE_CELL, TONE_CELL // 2)
-    return luma_chroma(difference).abs().mean()
+    x, y = (functional.normalize(places(normalized(f)), dim=2) for f in (generated, source))
+    weights = functional.adaptive_avg_pool2d(weights, (source.shape[2], source.shape[3]))
+    return ((1 - (x * y).sum(2)) * weights.flatten(1)).mean()
+
+
+def steadiness_loss(outputs: Tensor, moved: Tensor, shift: tuple[int, int]) -> Tensor:
+    """`moved` came from the same sources, rolled by `shift`. Grain and edges do not count."""
+    change = functional.avg_pool2d(moved - outputs.roll(shift, (2, 3)), 4)
+    margin = change.shape[2] // 8
+    return change[..., margin:-margin, margin:-margin].abs().mean()

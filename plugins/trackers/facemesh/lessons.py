@@ -9,14 +9,13 @@ import torch
 from torch import Tensor
 
 from sys_core import FaceSet, FaceTracker, Generator, UserError
+from sys_core.data import NO_FACES
 from sys_core.faces import finding, regions, resize
 from sys_core.faces.pose import mirror_order
 from sys_core.media import as_bytes, as_float, read_bytes, to_pillow
 from sys_core.progress import progress
 from sys_plugins.trackers.facemesh.toons import SIZE, toon
 
-EMPTY = "none"
-"""The domain whose pictures show no face."""
 USUAL_PLACE = regions.square(127.5, 150, 230)
 AGREEMENT = 0.02
 """How far, in face widths, the labels of a picture and of its mirror image may differ."""
@@ -30,7 +29,7 @@ class Lesson:
     """If not, the landmarks only say where the face is."""
     mask: Tensor | None = None  # (1, 256, 256), 8-bit
 
-    def mirrored(self) -> "Lesson":
+    def mirrored(self) -> Lesson:
         mask = None if self.mask is None else self.mask.flip(2)
         return Lesson(self.picture.flip(2), mirrored(self.landmarks), self.exact, mask)
 
@@ -95,14 +94,14 @@ def gather(
     toons: int,
     rng: torch.Generator,
 ) -> Course:
-    if EMPTY not in faces.domains:
-        raise UserError(f"facemesh needs pictures without a face, as the domain `{EMPTY}`.")
-    empty = list(map(load, faces.domains[EMPTY]))
+    if NO_FACES not in faces.domains:
+        raise UserError(f"facemesh needs pictures without a face, as the domain `{NO_FACES}`.")
+    empty = list(map(load, faces.domains[NO_FACES]))
     groups = {}
     for domain, paths in faces.domains.items():
         if domain in rough:
             groups[domain] = label(rough_teacher or teacher, paths, False)
-        elif domain != EMPTY:
+        elif domain != NO_FACES:
             groups[domain] = label(teacher, paths, True)
     for domain in groups.keys() & photos:
         groups[domain] = [
@@ -114,7 +113,7 @@ def gather(
         raise UserError(f"The teacher found no face in the domains {', '.join(photos)}.")
 
     numbers = np.random.default_rng(int(torch.randint(1 << 62, (), generator=rng)))
-    art = [paths for name, paths in faces.domains.items() if name not in (*photos, EMPTY)]
+    art = [paths for name, paths in faces.domains.items() if name not in (*photos, NO_FACES)]
     if augmenter and art and restyled:
         chosen = [originals[index] for index in numbers.integers(len(originals), size=restyled)]
         sources = [
