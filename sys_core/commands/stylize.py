@@ -16,8 +16,9 @@ from sys_core.codes import encode_once
 from sys_core.commands.choosing import Choice, Tools
 from sys_core.commands.editing import Edit
 from sys_core.commands.files import like
+from sys_core.enlarging import enlarged, resized
 from sys_core.errors import UserError, suggest
-from sys_core.faces import Face, crops, regions, resize
+from sys_core.faces import Face, crops, regions
 from sys_core.faces.following import Follower
 from sys_core.faces.selection import LARGEST, NoFace, Selection
 from sys_core.hashing import seed_for
@@ -149,20 +150,12 @@ class _Painter:
         (height, width), runtime = image.shape[1:], self.tools.runtime
         # The same noise for every frame of a video, or it would boil.
         rng = torch.Generator().manual_seed(seed_for(self.tools.machine.seed, "stylize"))
-        scaled = _resized(image, round(height * zoom), round(width * zoom))
+        scaled = resized(image, round(height * zoom), round(width * zoom))
         source = self._encoded(self.generator.encode_source, scaled)
         with runtime.autocast():
             output = self.generator.generate(source, self.reference, [rng])
-        output = _resized(output[0].cpu(), height, width)
+        output = enlarged(output[0].cpu(), scaled, image)
         return output if self.strength == 1 else as_float(image).lerp(output, self.strength)
-
-
-def _resized(image: Tensor, height: int, width: int) -> Tensor:
-    """Floats of its own. A channel at a time, which keeps a large picture's memory down."""
-    resized = torch.empty(height, width, 3).permute(2, 0, 1)
-    for channel, values in zip(resized, image, strict=True):
-        channel.copy_(resize(as_float(values)[None, None], (height, width))[0, 0])
-    return resized
 
 
 def _near(first: float, second: float, factor: float) -> bool:
