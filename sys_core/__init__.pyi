@@ -10,6 +10,7 @@ from .api.experiments import train as train
 from .api.inputs import as_picture as as_picture
 from .api.models import build as build
 from .api.models import domains as domains
+from .api.models import learn as learn
 from .api.models import save as save
 from .api.models import unload as unload
 from .api.shown import Series as Series
@@ -25,6 +26,7 @@ from .interfaces import Borrowed as Borrowed
 from .interfaces import Code as Code
 from .interfaces import DiffusionBase as DiffusionBase
 from .interfaces import DistributionMetric as DistributionMetric
+from .interfaces import DomainLearner as DomainLearner
 from .interfaces import FaceTracker as FaceTracker
 from .interfaces import Generator as Generator
 from .interfaces import IdentityEncoder as IdentityEncoder

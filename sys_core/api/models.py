@@ -6,13 +6,16 @@ import tempfile
 import weakref
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
+
+import torch
 
 from sys_core import checkpoint, device, registry
 from sys_core.api.values import as_config, as_overrides
 from sys_core.building import Builder, read_tensors, stored_codes
 from sys_core.codes import forget_codes
 from sys_core.commands import choosing
+from sys_core.commands import learn as learning
 from sys_core.commands.retarget import forget_portraits
 from sys_core.errors import UserError, cause_of, suggest
 from sys_core.experiment.plan import check, check_model
@@ -24,9 +27,9 @@ from sys_core.settings import HUB_PREFIX
 from sys_core.spec import Spec
 from sys_core.training.state import own_tensors
 
-Named: TypeAlias = Place | Mapping[str, Any] | type[Part]
+type Named = Place | Mapping[str, Any] | type[Part]
 """A plugin's name, class or config; or a trained model's folder or Hugging Face repository."""
-Model: TypeAlias = Named | Part
+type Model = Named | Part
 
 _specs: weakref.WeakKeyDictionary[Part, Spec] = weakref.WeakKeyDictionary()
 
@@ -79,6 +82,20 @@ def domains(model: Model | None = None, **options: Any) -> list[str]:
         spec = check_model(node, "stylize", Path.cwd())
         path = spec.checkpoint or spec.shipped
     return sorted(stored_codes(path)) if path else []
+
+
+def learn(
+    pictures: Place, out: Place, *, domain: str | None = None, model: Named | None = None,
+    photos: Place | None = None, steps: int | None = None, force: bool = False, **options: Any,
+) -> Path:  # fmt: skip
+    """Writes a copy of a model to `out`, with a folder of pictures as one more domain."""
+    choice = choosing.choose_model("stylize", as_config(model), as_overrides(options))
+    sources = None if photos is None else as_path(photos)
+    with torch.random.fork_rng(devices=[]):
+        return learning.learn(
+            choice, as_path(pictures), as_path(out),
+            domain=domain, photos=sources, steps=steps, force=force,
+        )  # fmt: skip
 
 
 def save(model: Model, to: Place, *, force: bool = False) -> Path | str:

@@ -20,6 +20,7 @@ OVERVIEW = """\
 usage: sys-run EXPERIMENT.yaml [key=value ...] [--out DIR] [--dry-run] [--jobs N | --slurm]
        sys-run stylize INPUT (--style PICTURE | --domain NAME) [--with MODEL] [key=value ...] -o OUT
        sys-run retarget PORTRAIT (--driver PICTURE_OR_VIDEO | --expression NAME) [...] -o OUT
+       sys-run learn FOLDER [--domain NAME] [--with MODEL] -o NEW_MODEL
        sys-run faces INPUT [--json] [-o OVERLAY]
        sys-run prepare FOLDER -o DATA_SET
        sys-run augment DATA_SET --styles FOLDER [--with MODEL] [key=value ...] -o OUT
@@ -150,6 +151,7 @@ def _cache(arguments: Sequence[str]) -> int:
 COMMANDS: dict[str, Callable[[Sequence[str]], int]] = {
     "stylize": media.stylize_command,
     "retarget": media.retarget_command,
+    "learn": media.learn_command,
     "faces": media.faces_command,
     "prepare": media.prepare_command,
     "augment": media.augment_command,

@@ -42,7 +42,7 @@ def default_of(option: dict[str, Any]) -> str:
     return json.dumps(option["default"], separators=(",", ":")).replace('"', "")
 
 
-def _as_text(plugin: "Plugin", in_full: bool) -> str:
+def _as_text(plugin: Plugin, in_full: bool) -> str:
     options = [f"{option['name']}={default_of(option)}" for option in plugin.options]
     if in_full:
         options = [

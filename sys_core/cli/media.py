@@ -102,6 +102,30 @@ def stylize_command(arguments: Sequence[str]) -> int:
     return 0
 
 
+def learn_command(arguments: Sequence[str]) -> int:
+    parser = _media_parser(
+        "learn", "Adds a domain to a copy of a model.", "a folder of pictures in one style", "model"
+    )
+    parser.add_argument("--domain", metavar="NAME", help="its name (the folder's)")
+    parser.add_argument("--photos", type=as_path, help="a folder like those that you will restyle")
+    parser.add_argument("--steps", type=_count, metavar="N", help="(600, or 8 minutes)")
+    parser.add_argument("-o", "--out", type=as_path, required=True, help="a folder for the model")
+    options = parser.parse_intermixed_args(arguments)
+
+    from sys_core.commands.choosing import choose_model
+    from sys_core.commands.learn import learn
+    from sys_core.config import parse_overrides
+
+    choice = choose_model("stylize", options.plugin, parse_overrides(options.overrides))
+    print(
+        learn(
+            choice, options.input, options.out,
+            domain=options.domain, photos=options.photos, steps=options.steps, force=options.force,
+        )
+    )  # fmt: skip
+    return 0
+
+
 def retarget_command(arguments: Sequence[str]) -> int:
     parser = _media_parser(
         "retarget", "Moves a portrait's face and head.", "a picture, or a folder of them", "model"
