@@ -1,4 +1,5 @@
 # warp's refiner, second stage. Run the first with `--out runs/warp-1`.
+format: 1
 extends: warp-1.yaml
 train:
   init: ../../runs/warp-1/models/warp
