@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 import tomllib
 import zipfile
 from pathlib import Path
@@ -75,3 +76,10 @@ def test_every_dependency_has_a_lower_bound_and_no_other():
     for group in (project["dependencies"], *project["optional-dependencies"].values()):
         for line in group:
             assert [x.operator for x in Requirement(line).specifier] == [">="], line
+
+
+def test_a_command_ends_quietly_after_torch_has_imported_triton():
+    pytest.importorskip("triton")
+    code = "import triton, sys_core.cli; sys_core.cli.main()"
+    finished = subprocess.run([sys.executable, "-c", code, "--help"], capture_output=True)
+    assert (finished.returncode, finished.stderr) == (0, b"")

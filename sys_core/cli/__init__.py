@@ -165,12 +165,17 @@ COMMANDS: dict[str, Callable[[Sequence[str]], int]] = {
 }
 
 
+def _skip_last_sweep() -> None:
+    if "triton" not in sys.modules:  # it would list its unswept objects as leaks, in 26 lines
+        gc.freeze()
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit status: 0 done, 2 bad input or config, 1 any other failure."""
     if arguments is None:  # the process is ours
         # Sweeping torch's millions of objects, as they are imported and at the end, takes 0.5 s.
         gc.set_threshold(100_000, 50)
-        atexit.register(gc.freeze)
+        atexit.register(_skip_last_sweep)
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if arguments in ([], ["-h"], ["--help"]):
         print(OVERVIEW)
