@@ -26,12 +26,14 @@ LAYOUT = {
     "test_subjects": ["anna", "ben"],
     "train_subjects": ["carl", "dora"],
     "styled_subjects": ["carl", "dora"],
-    ".": ["faces_wild", "objects", "train_styles", "test_styles"],
+    ".": ["faces_wild", "no_faces", "objects", "train_styles", "test_styles"],
 }
 EARLIER_STAGES = {
     "styleverse-1-patches/models/styleverse": "styleverse",
     "styleverse-2-tones/models/styleverse": "styleverse",
     "styleverse-3-faces/models/styleverse": "styleverse",
+    "adain-1/models/adain": "adain",
+    "adaattn-1/models/adaattn": "adaattn",
     "facemesh-1/models/facemesh": "facemesh",
     "pocket-2/models/pocket": "pocket",
     "warp-1/models/warp": "warp",

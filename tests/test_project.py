@@ -26,8 +26,8 @@ def test_the_reference_and_the_listed_facts_are_those_of_the_code():
 @pytest.mark.parametrize(
     ("model", "recipes"),
     [
-        ("adain", ["adain"]),
-        ("adaattn", ["adaattn"]),
+        ("adain", ["adain-1", "adain-2"]),
+        ("adaattn", ["adaattn-1", "adaattn-2"]),
         ("sd_controlnet", ["sd_controlnet"]),
         (
             "styleverse",

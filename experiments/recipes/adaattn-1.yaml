@@ -1,7 +1,7 @@
-# The shipped AdaIN decoder, on the same faces as Styleverse.
+# The shipped AdaAttN, first stage: the same faces as Styleverse.
 format: 1
 task: stylize
-model: {type: adain, crop: 128, copy_steps: 300}
+model: {type: adaattn, copy_steps: 300}
 train:
   data: ../../data/faces
   extra: {photo: ../../data/faces_wild}
