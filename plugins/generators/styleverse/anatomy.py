@@ -24,6 +24,11 @@ def skin(places: Tensor) -> Tensor:
     return _oval(places, 0.17, 0.32, 0.13)
 
 
+def hair(places: Tensor) -> Tensor:
+    """Or a hat, or a bald crown."""
+    return _oval(places, -0.68, 0.4, 0.16)
+
+
 def backdrop(places: Tensor) -> Tensor:
     return (1 - _oval(places, 0.0, 0.85, 1.15)) * torch.sigmoid(
         10 * (0.4 - places[:, None, ..., 1])
@@ -48,7 +53,7 @@ def complexion(images: Tensor, skins: Tensor) -> Tensor:
     return (grey(skins) / (white * USUAL_SKIN)).clamp(0.35, 1.05) ** 0.7
 
 
-def tone_error(outputs: Tensor, mask: Tensor, wanted: Tensor) -> Tensor:
+def tone_error(outputs: Tensor, mask: Tensor, wanted: Tensor, luma: bool = True) -> Tensor:
     """For each picture (B,). It fades where a patch shows little of the mask."""
-    difference = luma_chroma(mean_colour(outputs - wanted, mask))
+    difference = luma_chroma(mean_colour(outputs - wanted, mask))[:, 0 if luma else 1 :]
     return difference.abs().mean((1, 2, 3)) * (mask.mean((1, 2, 3)) / 0.015).clamp_max(1)

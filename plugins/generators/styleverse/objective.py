@@ -118,21 +118,20 @@ def _of_faces(batch: Batch) -> Tensor:
 
 
 def _tone(attempt: Attempt) -> Tensor:
-    """Skin learns from skin and a backdrop from a backdrop; moments are as well met by a wash."""
+    """Skin, hair and backdrop each learn from their like; moments are as well met by a wash."""
     batch, shown, _, outputs, _ = attempt
     source, reference = batch["source"], batch["reference"]
-    originals = shown.originals
+    originals, places = shown.originals, shown.places[source]
     whole = lattice(originals.shape[2], outputs.device)[None]
-    skins, backdrops = (
-        anatomy.mean_colour(originals, mask(whole)) for mask in (anatomy.skin, anatomy.backdrop)
-    )
-    # Within one domain, another skin colour is another person and not another style.
+    masks = anatomy.skin, anatomy.hair, anatomy.backdrop
+    skins, hairs, backdrops = (anatomy.mean_colour(originals, mask(whole)) for mask in masks)
+    skin, hair, backdrop = (mask(places) for mask in masks)
+    # Within one domain, another colour of skin or hair is another person and not another style.
     at_home = (batch["domain"][source] == batch["domain"][reference]).view(-1, 1, 1, 1)
     styled = skins[reference] * anatomy.complexion(originals, skins)[source]
-    wanted = skins[source].where(at_home, styled)
-    places = shown.places[source]
-    errors = anatomy.tone_error(outputs, anatomy.skin(places), wanted)
-    errors = errors + 0.5 * anatomy.tone_error(
-        outputs, anatomy.backdrop(places), backdrops[reference]
+    errors = (
+        anatomy.tone_error(outputs, skin, skins[source].where(at_home, styled))
+        + anatomy.tone_error(outputs, hair, hairs[source].where(at_home, hairs[reference]), False)
+        + 0.5 * anatomy.tone_error(outputs, backdrop, backdrops[reference])
     )
     return (errors * _of_faces(batch)).mean()
