@@ -18,6 +18,7 @@ model:
   moment_weight: 0
   colour_weight: 0
   tone_weight: 0
+  blotch_weight: 0
   layout_weight: 0
   adversarial_weight: 0
   self_pairs: 0.2

@@ -16,12 +16,13 @@ from sys_core.settings import Train
 from sys_plugins.generators.styleverse import anatomy, losses
 from sys_plugins.generators.styleverse.critic import Critic
 from sys_plugins.generators.styleverse.layers import Usm, modulated_convolution, with_scaled_maps
+from sys_plugins.networks.colours import colour_loss
 from sys_plugins.networks.moments import adain, moments
 from sys_plugins.networks.pairs import reconstruction_loss
 
 TINY = {"type": "styleverse", "widths": [8, 8, 8, 8], "style_width": 8}
 ONLY_PSU = {f"{name}_weight": 0 for name in ("rec", "scx", "ccx", "moment", "colour", "layout")}
-ONLY_PSU |= {"tone_weight": 0, "adversarial_weight": 0}
+ONLY_PSU |= {"tone_weight": 0, "blotch_weight": 0, "adversarial_weight": 0}
 
 
 def seeded(*shape, seed=0):
@@ -115,6 +116,24 @@ def test_layout_ignores_a_channels_moments_but_not_its_place(seed):
     assert float(losses.layout_loss(source.flip(3), source, weights)) > 0.8
 
 
+def test_a_blotch_costs_only_where_the_source_is_even_and_grain_is_free():
+    even, stained, grainy = torch.zeros(3, 1, 3, 16, 16)
+    stained[..., 8:], grainy[..., ::2] = 0.5, 0.5
+    assert float(losses.blotch_loss(stained, even)) == pytest.approx(0.5)
+    assert float(losses.blotch_loss(stained, stained)) == pytest.approx(0, abs=1e-6)
+    assert float(losses.blotch_loss(grainy, even)) == 0
+
+
+def test_a_plain_picture_need_not_have_its_references_hues_but_must_not_add_any():
+    plain = torch.full((1, 3, 2, 2), 0.5)
+    # Two opposite tints of the same luma.
+    tint = torch.tensor([0.587, -0.299, 0]).view(1, 3, 1, 1) * torch.tensor([0.5, -0.5])
+    both_ways = colour_loss(plain, plain + tint)
+    assert both_ways == pytest.approx((0.587 + 0.299) / 8, abs=0.002)
+    assert colour_loss(plain, plain + tint, may_be_plain=True) == pytest.approx(0, abs=1e-4)
+    assert colour_loss(plain + tint, plain, may_be_plain=True) == both_ways
+
+
 def test_steadiness_by_hand():
     outputs = seeded(1, 3, 64, 64)
     moved = outputs.roll((3, 5), (2, 3))
@@ -129,6 +148,16 @@ def test_dark_skin_stays_darker_and_a_dim_room_does_not_count():
 
     assert factor(0.64, 1.0) == pytest.approx(1) == pytest.approx(factor(0.384, 0.6))
     assert factor(0.32, 1.0) == pytest.approx(0.5**0.7)
+
+
+def test_black_hair_may_lighten_but_not_turn_blue():
+    def error(*colour):
+        hair, black = torch.tensor(colour).view(1, 3, 1, 1), torch.zeros(1, 3, 1, 1)
+        return float(anatomy.tone_error(hair, torch.full((1, 1, 1, 1), 1e6), black, luma=False))
+
+    assert error(0.4, 0.4, 0.4) == pytest.approx(0, abs=1e-6)
+    # Chroma is twice each channel's distance from the luma, here 0.114.
+    assert error(0.0, 0.0, 1.0) == pytest.approx(2 * (0.114 + 0.114 + 0.886) / 3, rel=1e-4)
 
 
 def test_the_identity_loss_is_a_hinge(noise_faces, onnx_pack):

@@ -2,8 +2,8 @@
 format: 1
 task: stylize
 model:
-  {type: styleverse, ccx_weight: 0.2, moment_weight: 1.5, tone_weight: 20, layout_weight: 2,
-   adversarial_weight: 2.5}
+  {type: styleverse, widths: [192, 112, 48, 24], ccx_weight: 0.2, moment_weight: 1.5,
+   tone_weight: 20, layout_weight: 2, adversarial_weight: 2.5, blotch_weight: 0, scx_weight: 2}
 train:
   data: ../../data/faces
   extra: {photo: ../../data/faces_wild}

@@ -7,6 +7,9 @@ from torch.nn import functional
 from sys_plugins.networks.attention import places
 from sys_plugins.networks.moments import normalized
 
+BLOTCH, EVEN = 8, 0.015
+"""The side of a cell, in pixels; a step between two cells that still counts as none."""
+
 
 def psu_loss(generated: Tensor, target: Tensor) -> Tensor:
     """Eq. 5 and 9 to 11: the cosine distance of two sets of vectors (B, D)."""
@@ -55,6 +58,17 @@ def layout_loss(generated: Tensor, source: Tensor, weights: Tensor) -> Tensor:
     x, y = (functional.normalize(places(normalized(f)), dim=2) for f in (generated, source))
     weights = functional.adaptive_avg_pool2d(weights, (source.shape[2], source.shape[3]))
     return ((1 - (x * y).sum(2)) * weights.flatten(1)).mean()
+
+
+def blotch_loss(outputs: Tensor, sources: Tensor) -> Tensor:
+    """Where the source is even, so should the result be, but for grain and strokes."""
+    made, given = (functional.avg_pool2d(x.float(), BLOTCH) for x in (outputs, sources))
+
+    def along(axis: int) -> Tensor:
+        change, cause = (x.diff(dim=axis).abs().mean(1) for x in (made, given))
+        return (change * (-cause / EVEN).exp()).mean()
+
+    return along(2) + along(3)
 
 
 def steadiness_loss(outputs: Tensor, moved: Tensor, shift: tuple[int, int]) -> Tensor:

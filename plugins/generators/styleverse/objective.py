@@ -61,7 +61,8 @@ class Objective:
                 [moments(real[layer])[reference] for layer in MOMENT_LAYERS],
                 emphasis,
             ),
-            "colour": lambda: colour_loss(outputs, references, emphasis),
+            "colour": lambda: colour_loss(outputs, references, emphasis, may_be_plain=True),
+            "blotch": lambda: losses.blotch_loss(outputs, shown.pictures[source]),
             "tone": lambda: _tone(attempt),
             "layout": lambda: self._layout(attempt),
         }
