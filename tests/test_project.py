@@ -45,6 +45,7 @@ def test_the_reference_and_the_listed_facts_are_those_of_the_code():
     ],
 )
 def test_the_recipes_are_what_the_shipped_weights_record(noise_faces, model, recipes):
+    Path("sface.onnx").write_text("Planning only looks for it.")
     record = checkpoint.read(ROOT / "plugins/pretrained" / model / checkpoint.MAIN)
     elsewhere = [("train.data", str(noise_faces)), ("train.extra", None), ("train.extra", {})]
     elsewhere += [("train.augment", None)]

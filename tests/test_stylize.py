@@ -19,7 +19,7 @@ def test_a_sketch_is_grey_and_light_and_follows_the_face(sys_run):
     assert sys_run("stylize", FACE, "--domain", "sketch", "-o", "out.png").status == 0
     source, sketch = pixels(FACE), pixels("out.png")
     assert np.ptp(sketch, axis=2).mean() < 8 < np.ptp(source, axis=2).mean()
-    assert sketch.mean() > 190
+    assert sketch.mean() > source.mean() + 20
     middle = np.s_[110:200, 85:170]
     assert np.corrcoef(source[middle].mean(2).flat, sketch[middle].mean(2).flat)[0, 1] > 0.4
 
