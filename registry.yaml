@@ -13,7 +13,7 @@
 - kind: generator
   name: warp
   target: sys_plugins.generators.warp.model:Warp
-  summary: Moves a portrait's own pixels on a 3D mesh and mends them with a small network, in real time.
+  summary: Moves a portrait's own pixels on a 3D mesh and mends them with a small network.
   weights: shipped
   terms: research use only
   shipped: warp/model.safetensors
@@ -23,7 +23,7 @@
 - kind: generator
   name: plain_warp
   target: sys_plugins.generators.warp.plain:PlainWarp
-  summary: The mesh of warp alone, which has nothing to train.
+  summary: The mesh of warp alone, which is faster and has nothing to train.
   weights: shipped
   terms: research use only
   slots: {tracker: facemesh}
