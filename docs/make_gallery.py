@@ -5,7 +5,6 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont
 
 from sys_core import SAMPLES, domains, stylize
-from sys_core.media import to_pillow
 
 CELL, HEADING = 192, 32
 
@@ -16,7 +15,7 @@ pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(18)
 for column, name in enumerate([None, *names]):
     pen.text((CELL * (column + 0.5), HEADING / 2), name or "source", "black", font, "mm")
     for row, photo in enumerate(photos):
-        picture = to_pillow(stylize(photo, domain=name).image) if name else Image.open(photo)
+        picture = stylize(photo, domain=name).pil() if name else Image.open(photo)
         cell = picture.resize((CELL, CELL), Image.Resampling.LANCZOS)
         sheet.paste(cell, (CELL * column, HEADING + CELL * row))
 sheet.save(Path(__file__).with_name("domains.jpg"), quality=90)
