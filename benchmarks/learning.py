@@ -53,6 +53,9 @@ if __name__ == "__main__":
         print(f"{name}: {time.time() - started:.0f} s")
         rows[name] = [restyled(photo, options.o / name) for photo in photos]
     for name in ("photo", "one_step", "learnt"):
-        error = 255 * (torch.stack(rows[name]) - torch.stack(rows["truth"])).abs().mean()
-        print(f"{name}: {error:.1f} levels from the true poster")
+        made = torch.stack(rows[name])
+        error = 255 * (made - torch.stack(rows["truth"])).abs().mean()
+        off, ink = (255 * (made[:, None] - INKS[..., None, None]).abs().mean(2)).min(1)
+        shares = ", ".join(f"{x:.0%}" for x in ink.flatten().bincount() / ink.numel())
+        print(f"{name}: {error:.0f} levels from the poster, {off.mean():.0f} from an ink; {shares}")
     write(torch.cat([torch.cat(row[:8], 2) for row in rows.values()], 1), options.o / "sheet.png")

@@ -1,8 +1,10 @@
+import itertools
 import math
 from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,7 +18,7 @@ from sys_core.settings import Train
 from sys_plugins.generators.styleverse import anatomy, losses
 from sys_plugins.generators.styleverse.critic import Critic
 from sys_plugins.generators.styleverse.layers import Usm, modulated_convolution, with_scaled_maps
-from sys_plugins.networks.colours import colour_loss
+from sys_plugins.networks.colours import colour_loss, palette_loss, regraded
 from sys_plugins.networks.moments import adain, moments
 from sys_plugins.networks.pairs import reconstruction_loss
 
@@ -132,6 +134,30 @@ def test_a_plain_picture_need_not_have_its_references_hues_but_must_not_add_any(
     assert both_ways == pytest.approx((0.587 + 0.299) / 8, abs=0.002)
     assert colour_loss(plain, plain + tint, may_be_plain=True) == pytest.approx(0, abs=1e-4)
     assert colour_loss(plain + tint, plain, may_be_plain=True) == both_ways
+
+
+def test_the_palette_loss_is_scipys_wasserstein_distance_along_13_directions():
+    made, wanted = seeded(2, 1, 3, 12, 12).sigmoid()
+    steps = [x for x in itertools.product((-1, 0, 1), repeat=3) if x > (0, 0, 0)]
+    directions = np.array(steps) / np.linalg.norm(steps, axis=1, keepdims=True)
+    ours, theirs = (directions @ x[0, :, ::4, ::4].flatten(1).numpy() for x in (made, wanted))
+    expected = np.mean(list(map(scipy.stats.wasserstein_distance, ours, theirs, strict=True)))
+    assert float(palette_loss(made, wanted)) == pytest.approx(expected, rel=1e-5)
+
+
+def test_a_table_of_colours_is_read_as_scipy_interpolates_it():
+    image, changes = seeded(1, 3, 4, 5).sigmoid(), seeded(1, 3, 3, 3, 3, seed=1)
+    table = scipy.interpolate.RegularGridInterpolator(
+        [[0, 0.5, 1]] * 3, changes[0].permute(3, 2, 1, 0).numpy()
+    )
+    added = (regraded(image, changes) - image)[0].permute(1, 2, 0)
+    assert added.numpy() == pytest.approx(table(image[0].permute(1, 2, 0).numpy()), abs=1e-5)
+
+
+def test_shading_may_change_its_contrast_but_not_its_sign():
+    source = seeded(2, 3, 32, 32).sigmoid()
+    assert float(losses.shading_loss(0.3 * source + 0.5, source)) == pytest.approx(0, abs=1e-4)
+    assert float(losses.shading_loss(1 - source, source)) == pytest.approx(2, abs=1e-4)
 
 
 def test_steadiness_by_hand():

@@ -11,7 +11,7 @@ from filelock import FileLock
 from safetensors.torch import load_file
 
 from sys_core import checkpoint
-from sys_core.building import CODES, SCAFFOLD, Builder, as_generator, stored_codes
+from sys_core.building import CODES, Builder, as_generator, stored_codes
 from sys_core.commands.choosing import Choice
 from sys_core.commands.files import inputs_of
 from sys_core.data import NO_FACES, FaceSet
@@ -27,7 +27,7 @@ from sys_core.provenance import is_synthetic
 from sys_core.settings import Schedule
 from sys_core.storage import models_folder
 from sys_core.training.jobs import as_stored, mean_code
-from sys_core.training.state import assign, own_tensors, write_tensors
+from sys_core.training.state import assign, fitting, own_tensors, write_tensors
 from sys_core.training.trainer import fit
 
 STEPS, MINUTES = 600, 8.0
@@ -62,8 +62,9 @@ def learn(
     schedule = Schedule.parse(budget | {"warmup": 10, "decay_after": 200, "ema": 0.98})
     claim_folder(out, [path.name for path in out.glob("*.safetensors")], adding or force)
 
-    code, own = _fitted(choice, looks, others, schedule), f"{CODES}{name}/"
-    tensors = {key: x for key, x in load_file(spec.checkpoint).items() if not key.startswith(own)}
+    stored = load_file(spec.checkpoint)
+    code, own = _fitted(choice, stored, looks, others, schedule), f"{CODES}{name}/"
+    tensors = {key: x for key, x in stored.items() if not key.startswith(own)}
     record = {checkpoint.METADATA_KEY: checkpoint.read(spec.checkpoint).model_dump_json()}
     with tempfile.TemporaryDirectory() as scratch:
         write_tensors(tensors | as_stored(name, code), draft := Path(scratch, target.name), record)
@@ -73,7 +74,7 @@ def learn(
 
 
 def _fitted(
-    choice: Choice, looks: Sequence[Path], others: Sequence[Path], schedule: Schedule
+    choice: Choice, stored: Code, looks: Sequence[Path], others: Sequence[Path], schedule: Schedule
 ) -> Code:
     spec, runtime, seed = choice.spec, choice.tools.runtime, choice.tools.machine.seed
     contents = [list(map(file_digest, paths)) for paths in (looks, others)]
@@ -90,16 +91,8 @@ def _fitted(
         if not (learner := model.learner(kind, start)):
             return start
         learner.prepare(faces, torch.Generator().manual_seed(seed_for(seed, "prepare")))
-        stored = load_file(str(spec.checkpoint))
-        own = own_tensors(learner.to(runtime.device)).items()
-        assign(
-            {
-                k: x
-                for k, x in own
-                if k.startswith(SCAFFOLD) and k in stored and stored[k].shape == x.shape
-            },
-            stored,
-        )
+        # A critic that the model was trained against need not start from nothing.
+        assign(fitting(own_tensors(learner.to(runtime.device)), stored), stored)
         fit(learner, faces, schedule, seed=seed, runtime=runtime, folder=folder, title="learning")
     return learner.code()
 

@@ -24,7 +24,7 @@ from sys_core.seals import is_sound
 from sys_core.spec import Job, Spec
 from sys_core.storage import models_folder
 from sys_core.training import team
-from sys_core.training.state import assign, own_tensors, write_tensors
+from sys_core.training.state import assign, fitting, own_tensors, write_tensors
 from sys_core.training.trainer import fit
 
 PICTURES_FOR_A_CODE = 64
@@ -137,15 +137,9 @@ def _start_from(path: Path, model: Trainable, spec: Spec) -> float:
     before = checkpoint.read(path).component
     swapped = {slot for slot, part in spec.children().items() if before.slot_difference(slot, part)}
     wanted, stored = own_tensors(model), read_tensors(path)
-    fitting = {
-        name: tensor
-        for name, tensor in wanted.items()
-        if name in stored
-        and stored[name].shape == tensor.shape
-        and swapped.isdisjoint(name.split("."))
-    }
-    assign(fitting, stored)
-    kept, whole = (sum(map(Tensor.numel, without_scaffold(t).values())) for t in (fitting, wanted))
+    reused = {k: x for k, x in fitting(wanted, stored).items() if swapped.isdisjoint(k.split("."))}
+    assign(reused, stored)
+    kept, whole = (sum(map(Tensor.numel, without_scaffold(t).values())) for t in (reused, wanted))
     return kept / whole
 
 

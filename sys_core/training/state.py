@@ -49,6 +49,11 @@ def assign(targets: Mapping[str, Tensor], values: Mapping[str, Tensor]) -> None:
         tensor.copy_(values[name])
 
 
+def fitting(wanted: Mapping[str, Tensor], stored: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Those of `wanted` that are stored under their name, in their shape."""
+    return {k: x for k, x in wanted.items() if k in stored and stored[k].shape == x.shape}
+
+
 def write_tensors(tensors: Mapping[str, Tensor], path: Path, metadata: dict[str, str]) -> None:
     with atomic(path) as draft:
         flat = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}

@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from sys_plugins.networks.attention import places
 from sys_plugins.networks.moments import normalized
+from sys_plugins.networks.pixels import grey
 
 BLOTCH, EVEN = 8, 0.015
 """The side of a cell, in pixels; a step between two cells that still counts as none."""
@@ -69,6 +70,14 @@ def blotch_loss(outputs: Tensor, sources: Tensor) -> Tensor:
         return (change * (-cause / EVEN).exp()).mean()
 
     return along(2) + along(3)
+
+
+def shading_loss(outputs: Tensor, sources: Tensor) -> Tensor:
+    """What is darker in the source should be darker in the result, by whatever amount."""
+    made, given = (
+        functional.avg_pool2d(grey(x.float()), BLOTCH).flatten(1) for x in (outputs, sources)
+    )
+    return psu_loss(made - made.mean(1, keepdim=True), given - given.mean(1, keepdim=True))
 
 
 def steadiness_loss(outputs: Tensor, moved: Tensor, shift: tuple[int, int]) -> Tensor:

@@ -29,6 +29,7 @@ from sys_plugins.generators.styleverse.layers import FeatureInput, Modulation, S
 from sys_plugins.generators.styleverse.losses import steadiness_loss
 from sys_plugins.generators.styleverse.objective import LOOSE, LOSS_LAYERS, Attempt, Objective
 from sys_plugins.generators.styleverse.tuner import Tuner
+from sys_plugins.networks.colours import regraded
 from sys_plugins.networks.pairs import (
     Crop,
     LossWeight,
@@ -153,6 +154,8 @@ class Styleverse(Generator, Trainable):
         images = pad_to_multiple(source["images"], self.stride)
         styling = self.decoder.styling(codes, reference.get("tuning"))
         outputs = self.decoder(self.content_input(source["content"]), images, styling, rngs)
+        if "grade" in reference:  # a learnt domain
+            outputs = regraded(outputs.lerp(images, reference["kept"]), reference["grade"])
         return outputs[..., :height, :width]
 
     @torch.no_grad()
@@ -213,7 +216,7 @@ class Styleverse(Generator, Trainable):
         content = {"images": shown.pictures[source], "content": real[self.content_layer][source]}
 
         # Some sources come again a little moved and grainy, like the next frame of a video.
-        twins = -(-len(seeds) // PAIRS_A_TWIN) if self.weights["steady"] else 0
+        twins = -(-len(seeds) // PAIRS_A_TWIN) if objective.weights["steady"] else 0
         shift = 1 + step % 13, 1 + step // 13 % 13
         if twins:
             moved = content["images"][:twins].roll(shift, (2, 3))
@@ -229,7 +232,7 @@ class Styleverse(Generator, Trainable):
         attempt = Attempt(batch, shown, real, outputs, self.vgg(outputs, LOSS_LAYERS))
         terms = objective(attempt, rng)
         if twins:
-            terms["steady"] = self.weights["steady"] * steadiness_loss(
+            terms["steady"] = objective.weights["steady"] * steadiness_loss(
                 outputs[:twins], again, shift
             )
         return terms

@@ -10,7 +10,7 @@ from torch import Tensor
 from sys_core import Batch, Code, IdentityEncoder, StyleEncoder
 from sys_plugins.generators.styleverse import anatomy, losses
 from sys_plugins.generators.styleverse.critic import CRITIC_LAYERS, Critic
-from sys_plugins.networks.colours import colour_loss
+from sys_plugins.networks.colours import colour_loss, palette_loss
 from sys_plugins.networks.moments import moment_loss, moments
 from sys_plugins.networks.pairs import Developed, lattice, reconstruction_loss, unframed
 from sys_plugins.networks.vgg import MOMENT_LAYERS
@@ -62,7 +62,9 @@ class Objective:
                 emphasis,
             ),
             "colour": lambda: colour_loss(outputs, references, emphasis, may_be_plain=True),
+            "palette": lambda: palette_loss(outputs, references),
             "blotch": lambda: losses.blotch_loss(outputs, shown.pictures[source]),
+            "shading": lambda: losses.shading_loss(outputs, shown.pictures[source]),
             "tone": lambda: _tone(attempt),
             "layout": lambda: self._layout(attempt),
         }
@@ -74,7 +76,7 @@ class Objective:
             recipes["text"] = lambda: losses.psu_loss(reader.style(outputs).vector, texts[domain])
         if recogniser := self.identity:
             recipes["identity"] = lambda: self._identity(attempt, recogniser)
-        terms = {k: self.weights[k] * term() for k, term in recipes.items() if self.weights[k]}
+        terms = {k: self.weights[k] * term() for k, term in recipes.items() if self.weights.get(k)}
         if self.critic:
             styles = {layer: real[layer][reference] for layer in CRITIC_LAYERS}
             fooled, terms["critic"] = self.critic.losses(
