@@ -79,6 +79,13 @@ def test_score_gives_the_published_psnr_ssim_and_niqe(sys_run, shared):
         assert (gaps <= expected["absolute_tolerance"][key]).all(), (metric, ours)
 
 
+def test_a_metric_that_takes_no_real_pictures_does_not_ask_for_them(sys_run, noise_faces):
+    notes = sys_run("score", noise_faces / "dark", "metrics=[niqe]").out  # too small for NIQE
+    assert "NIQE has no value" in notes
+    assert "NIQE could not measure" in notes
+    assert "real pictures" not in notes
+
+
 def test_score_pairs_by_name_and_compares_folders(sys_run, noise_faces):
     for name, step in (("near", 10), ("far", 20)):
         Path(name).mkdir()

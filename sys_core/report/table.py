@@ -141,10 +141,10 @@ def _metric_notes(variant: str, result: Json) -> list[str]:
     notes = [f"{title}: {result['meaning']}"] if result["meaning"] else []
     if small := [name for name, own in result["domains"].items() if own["value"] is None]:
         which = "has no value" if result["value"] is None else f"leaves out {', '.join(small)}"
-        notes.append(
-            f"{title} {which}: it needs at least {result['minimum']} outputs and as many real "
-            "pictures in a domain."
-        )
+        needs = f"at least {result['minimum']} outputs and as many real pictures"
+        if result["minimum"] == 1:
+            needs = "a picture that it can measure"
+        notes.append(f"{title} {which}: it needs {needs} in a domain.")
     if result["unmeasured"]:
         notes.append(f"{title} could not measure {result['unmeasured']} pictures of {variant}.")
     return notes
