@@ -19,6 +19,7 @@ from sys_core.errors import UserError, suggest
 LAYER_KEYS = ("format", "extends", "scale", "scales", "variants", "sweep")
 MODEL_KINDS = ("generator", "style_transfer")
 MOST_SEEDS, MOST_CHECKS, LARGEST_SIZE, LARGEST_BATCH = 100, 10_000, 4096, 65_536
+SMALLEST_SCORED = 32
 HUB_PREFIX = "hf://"
 
 

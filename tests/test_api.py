@@ -75,6 +75,23 @@ def test_what_is_no_picture_is_refused(source, words):
         stylize(source, style=STYLE, model="toys:Blend")
 
 
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: retarget(FACE, expression=["smile", "wink"]), "a name, or a mapping"),
+        (lambda: sys_core.prepare(FACE, "crops", size=0), "size is 0"),
+        (lambda: sys_core.prepare(FACE, "crops", size=4097), "over the limit"),
+        (lambda: sys_core.prepare(FACE, "crops", every=0), "every is 0"),
+        (lambda: sys_core.augment("in", "out", styles=STYLE, frames=-1), "frames is -1"),
+        (lambda: sys_core.augment("in", "out", styles=STYLE, per_clip=1.5), "per_clip is 1.5"),
+        (lambda: sys_core.score("in", size=8), "at least 32"),
+    ],
+)
+def test_keywords_are_checked_as_the_commands_options_are(call, words):
+    with pytest.raises(UserError, match=words):
+        call()
+
+
 def test_models_and_portraits_stay_loaded_until_unloaded(monkeypatch):
     sys_core.unload()
     toys.calls.clear()

@@ -124,8 +124,11 @@ def _score(arguments: Sequence[str]) -> int:
     folders = [word for word in options.words if "=" not in word or Path(word).is_dir()]
     if not folders:
         parser.error("Give a folder of outputs")
-    if options.size is not None and options.size < 32:
-        parser.error("--size must be at least 32")
+
+    from sys_core.settings import SMALLEST_SCORED
+
+    if options.size is not None and options.size < SMALLEST_SCORED:
+        parser.error(f"--size must be at least {SMALLEST_SCORED}")
 
     from sys_core.commands.score import rows_for
     from sys_core.config import parse_overrides

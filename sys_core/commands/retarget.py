@@ -114,6 +114,10 @@ def forget_portraits() -> None:
 
 
 def _check_expression(amounts: Mapping[str, float], known: Sequence[str], model: str) -> None:
+    if not isinstance(amounts, Mapping):
+        raise UserError(
+            f"expression is {amounts!r}. It must be a name, or a mapping of names to amounts."
+        )
     if not amounts:
         raise UserError("Name at least one expression.")
     for name, amount in amounts.items():
