@@ -8,6 +8,7 @@ format: 1
 task: retarget
 data: {root: ../data/subjects, limit: 20, clips: 3, frames: 10}
 model: warp
+variants: {warp: {}}
 vars:
   # Both come without further files. Fairer judges are `mediapipe`, which `warp` does not use,
   # and `arcface`, which is a face recogniser.
