@@ -38,7 +38,8 @@ def training(row: Json) -> str:
     share = f" ({min(trained['reused'], 0.99):.0%} reused)" if 0 < trained["reused"] < 1 else ""
     best = f", best of {trained['checks'][-1]['steps']}" if trained["checks"] else ""
     seeds = f", {len(trained['seeds'])} seeds" if len(trained["seeds"]) > 1 else ""
-    return f"{trained['steps']} steps from {trained['from']}{share}{best}{seeds}"
+    steps = "1 step" if trained["steps"] == 1 else f"{trained['steps']} steps"
+    return f"{steps} from {trained['from']}{share}{best}{seeds}"
 
 
 class Table:
