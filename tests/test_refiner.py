@@ -171,15 +171,14 @@ def test_the_recipes_are_what_the_shipped_refiner_records(people):
     assert SHIPPED.stat().st_size <= 1.8e6
 
 
-def test_a_head_that_leaves_the_edge_brings_no_mirror_image_along(build, tracker):
+@pytest.mark.parametrize("name", ["warp", "plain_warp"])
+def test_a_head_that_leaves_the_edge_brings_no_mirror_image_along(build, tracker, name):
     image = read_bytes(ROOT / "samples/whole/collins.jpg")[:, :, 150:].clone()
     image[:, :, :3], face = torch.tensor([0, 255, 0])[:, None, None], largest_face(tracker, image)
     later = replace(face, landmarks=face.landmarks + torch.tensor([14, 0, 0]))
-    refined, plain = (
-        Portrait(warp, image, [face], [], 0).moved(warp.encode_motion(image, later, face))
-        for warp in (build("generator", name) for name in ("warp", "plain_warp"))
-    )
-    assert refined[0, 90:130, :3].max() < 20 < plain[0, 90:130, :3].max()
+    warp = build("generator", name)
+    made = Portrait(warp, image, [face], [], 0).moved(warp.encode_motion(image, later, face))
+    assert made[0, 90:130, :3].max() < 20 < image[0, 90:130, 3:5].max()
 
 
 def test_shut_eyes_open_when_the_drivers_do(tracker):

@@ -50,10 +50,6 @@ def over_still_backdrop(
 ) -> Tensor:
     """What `sample` makes of `image` (1, 3, H, W) and `shifts` (2, H, W), but for the backdrop."""
     height, width = shifts.shape[1:]
-    # The picture's edge is drawn out, not mirrored, which would bring a second head into view.
-    places = torch.arange(float(width)), torch.arange(float(height))[:, None]
-    for plane, own in zip(shifts, places, strict=True):
-        plane.clamp_(-own, len(own) - 1 - own)
     coarse = functional.interpolate(shifts[None], CELLS, mode="nearest-exact")[0]
     origins = torch.complex(coarse[0] * (2 / width), coarse[1] * (2 / height))
     grid = torch.view_as_real(origins + regions.lattice(CELLS))[None]

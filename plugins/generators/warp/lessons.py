@@ -30,7 +30,7 @@ from sys_plugins.generators.warp.network import SIZE, enlarged, splatted
 from sys_plugins.generators.warp.presets import Preset
 from sys_plugins.generators.warp.reshaping import gaps, reshaped
 
-CACHE_FORMAT = 1
+CACHE_FORMAT = 2
 """Raise it when a lesson would come out differently."""
 FRAME = re.compile(r".*-\d{6}")
 """How `prepare` names a video's frames."""

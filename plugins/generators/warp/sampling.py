@@ -33,7 +33,7 @@ def looked_up(image: Tensor, shifts: Tensor) -> Tensor:
         _tables[image] = edition(image), (table := _table(image))
     # Truncating rounds, since pixel centres lie at halves.
     x, y = _places(shifts, FINENESS, FINENESS).sub_((FINENESS - 1) / 2).int()
-    cells = x.clamp_(0, table.shape[1] - 1).add_(y.clamp_(0, len(table) - 1), alpha=table.shape[1])
+    cells = x.add_(y, alpha=table.shape[1])
     colours = table.flatten().index_select(0, cells.flatten()).view(torch.uint8).view(-1, 4)
     pixels = image.new_empty(3, height * width)
     for channel, values in zip(pixels, colours.T, strict=False):
@@ -45,11 +45,11 @@ def _places(shifts: Tensor, across: float, down: float) -> Tensor:
     """Measured from the picture's corner, in units of which a pixel has `across` and `down`."""
     height, width = shifts.shape[1:]
     centres = torch.arange(width) + 0.5, torch.arange(height)[:, None] + 0.5
-    # Reflected at the edges here, as grid_sample's own reflection takes as long as its sampling.
+    # The picture's edge is drawn out, not mirrored, which would bring a second ear into view.
     for plane, own, side, unit in zip(
         shifts, centres, (width, height), (across, down), strict=True
     ):
-        plane.add_(own).abs_().sub_(side).abs_().sub_(side).mul_(-unit)
+        plane.add_(own).clamp_(0.5, side - 0.5).mul_(unit)
     return shifts
 
 
