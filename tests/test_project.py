@@ -40,6 +40,8 @@ def test_the_reference_and_the_listed_facts_are_those_of_the_code():
                 "styleverse-6-hair",
                 "styleverse-7-even",
                 "styleverse-8-polish",
+                "styleverse-9-critic",
+                "styleverse-10-firm",
             ],
         ),
     ],

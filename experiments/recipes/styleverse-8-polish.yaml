@@ -1,4 +1,4 @@
-# The shipped Styleverse, last stage: a firm hold again, since faces had begun to smear.
+# The shipped Styleverse, eighth stage: a firm hold again, since faces had begun to smear.
 format: 1
 task: stylize
 model:

@@ -1,9 +1,11 @@
-"""The shipped Styleverse: the mean of its last three stages, into runs/styleverse-average.
+"""Averages Styleverse's stages: styleverse_average.py OUT MODEL_FOLDER ...
 
 With batches of two, tones wander from one stage to the next, and the mean draws cleaner faces.
+It takes the last folder's record and parts.
 """
 
 import shutil
+import sys
 from pathlib import Path
 
 import torch
@@ -12,14 +14,12 @@ from safetensors.torch import load_file, save_file
 
 from sys_core.checkpoint import MAIN
 
-STAGES = ("6-hair", "7-even", "8-polish")
-
-folders = [Path(f"runs/styleverse-{stage}/models/styleverse") for stage in STAGES]
+out, *folders = map(Path, sys.argv[1:])
 models = [load_file(folder / MAIN) for folder in folders]
 mean = {
     name: torch.stack([model[name].float() for model in models]).mean(0).to(last.dtype)
     for name, last in models[-1].items()
 }
-out = shutil.copytree(folders[-1], Path("runs/styleverse-average"), dirs_exist_ok=True)
+shutil.copytree(folders[-1], out, dirs_exist_ok=True)
 with safe_open(folders[-1] / MAIN, "pt") as file:
     save_file(mean, out / MAIN, file.metadata())
