@@ -36,6 +36,8 @@ EARLIER_STAGES = {
     "styleverse-5-surroundings/models/styleverse": "styleverse",
     "styleverse-6-hair/models/styleverse": "styleverse",
     "styleverse-7-even/models/styleverse": "styleverse",
+    "styleverse-average": "styleverse",
+    "styleverse-9-critic/models/styleverse": "styleverse",
     "adain-1/models/adain": "adain",
     "adaattn-1/models/adaattn": "adaattn",
     "facemesh-1/models/facemesh": "facemesh",

@@ -25,7 +25,7 @@ def blueness(picture):
 
 
 def test_a_folder_becomes_a_domain_and_the_others_stay_as_they_were(sys_run, blue):
-    assert sys_run("learn", blue, "--steps", 3, "-o", "mine").status == 0
+    assert sys_run("learn", blue, "--steps", 20, "-o", "mine").status == 0
     assert domains("mine") == sorted([*domains(), "blue prints"])
     assert blueness(stylize(PHOTO, model="mine", domain="blue prints")) > 30
     before, after = (stylize(PHOTO, model=model, domain="sketch") for model in (None, "mine"))
