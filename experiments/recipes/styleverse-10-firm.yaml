@@ -1,4 +1,4 @@
-# The shipped Styleverse, last stage: a firm hold in anime too, which had begun to draw stray lines.
+# The shipped Styleverse, last stage: a firm hold in anime too. Only the mean calms its stray lines.
 format: 1
 extends: styleverse-9-critic.yaml
 model: {loose: [], layout_weight: 1.2}
