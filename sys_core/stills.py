@@ -12,7 +12,8 @@ from PIL import Image
 from torch import Tensor
 
 from sys_core import media
-from sys_core.outputs import PICTURE_OUTPUTS, claim_file
+from sys_core.errors import UserError
+from sys_core.outputs import PICTURE_OUTPUTS, VIDEO_OUTPUTS, claim_file
 from sys_core.paths import Place, as_path
 from sys_core.pictures import on_white, open_layers
 from sys_core.provenance import picture_marks
@@ -76,7 +77,12 @@ class Picture:
 
     def save(self, path: Place, *, force: bool = False) -> Path:
         """Marked as synthetic. A file that sys-run did not write is replaced only by `force`."""
-        claim_file(path := as_path(path), PICTURE_OUTPUTS, (), force)
+        if (path := as_path(path)).suffix.lower() in VIDEO_OUTPUTS:
+            raise UserError(
+                f"A picture cannot be saved as the video {path}. "
+                "For a loop, give that path to retarget as out=."
+            )
+        claim_file(path, PICTURE_OUTPUTS, (), force)
         self.write(path)
         return path
 

@@ -79,6 +79,8 @@ def test_what_is_no_picture_is_refused(source, words):
     ("call", "words"),
     [
         (lambda: retarget(FACE, expression=["smile", "wink"]), "a name, or a mapping"),
+        (lambda: retarget(FACE, expression="wink", only="pose"), "only=pose leaves out"),
+        (lambda: retarget(FACE, expression="wink").save("wink.gif"), "as out="),
         (lambda: sys_core.prepare(FACE, "crops", size=0), "size is 0"),
         (lambda: sys_core.prepare(FACE, "crops", size=4097), "over the limit"),
         (lambda: sys_core.prepare(FACE, "crops", every=0), "every is 0"),

@@ -8,7 +8,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from sys_core import INFERENCE, Animator, Code, Face, FaceTracker, Needs, Weights
+from sys_core import INFERENCE, Animator, Code, Face, FaceTracker, Needs, UserError, Weights
 from sys_core.codes import stack
 from sys_core.faces import regions
 from sys_core.faces.crops import crop
@@ -91,6 +91,8 @@ class PlainWarp(Animator):
         )
 
     def encode_expression(self, name: str, amount: float) -> Code:
+        if self.only == "pose":
+            raise UserError(f"{name} is an expression, which only=pose leaves out. Give a driver.")
         return _batched({key: amount * x for key, x in PRESETS[name].code().items()})
 
     def mix_expressions(self, amounts: Mapping[str, float]) -> Code:
