@@ -8,7 +8,9 @@ import sysconfig
 import venv
 from pathlib import Path
 
-LEFT_OUT = shutil.ignore_patterns(".*", "runs", "build", "dist", "*.egg-info", "__pycache__")
+LEFT_OUT = shutil.ignore_patterns(
+    ".*", "data", "runs", "build", "dist", "*.egg-info", "__pycache__"
+)
 
 
 class Environment:

@@ -1,11 +1,14 @@
+import json
 import shutil
 from pathlib import Path
 
 import pytest
 import torch
+from conftest import ROOT
 from PIL import Image, ImageOps
+from safetensors.torch import load, save_file
 
-from sys_core import SAMPLES, domains, learn, stylize
+from sys_core import SAMPLES, checkpoint, domains, learn, stylize
 
 PHOTO = SAMPLES / "test/photo/collins.jpg"
 
@@ -19,21 +22,31 @@ def blue():
     return folder
 
 
+@pytest.fixture
+def small():
+    """The shipped model as if trained at 128 px, where a step takes a quarter of the time."""
+    folder = shutil.copytree(ROOT / "plugins/pretrained/styleverse", Path("small"))
+    record = checkpoint.read(path := folder / checkpoint.MAIN).model_dump(mode="json")
+    record["history"][-1]["size"] = 128
+    save_file(load(path.read_bytes()), path, {checkpoint.METADATA_KEY: json.dumps(record)})
+    return str(folder)
+
+
 def blueness(picture):
     red, _, blue = picture.image.float().mean((1, 2))
     return float(blue - red)
 
 
-def test_a_folder_becomes_a_domain_and_the_others_stay_as_they_were(sys_run, blue):
-    assert sys_run("learn", blue, "--steps", 20, "-o", "mine").status == 0
+def test_a_folder_becomes_a_domain_and_the_others_stay_as_they_were(sys_run, blue, small):
+    assert sys_run("learn", blue, "--with", small, "--steps", 20, "-o", "mine").status == 0
     assert domains("mine") == sorted([*domains(), "blue prints"])
     assert blueness(stylize(PHOTO, model="mine", domain="blue prints")) > 30
-    before, after = (stylize(PHOTO, model=model, domain="sketch") for model in (None, "mine"))
+    before, after = (stylize(PHOTO, model=model, domain="sketch") for model in (small, "mine"))
     assert torch.equal(before.image, after.image)
 
 
-def test_steps_change_the_code_and_a_model_takes_more_domains(blue):
-    learn(blue, "mine", domain="short", steps=1)
+def test_steps_change_the_code_and_a_model_takes_more_domains(blue, small):
+    learn(blue, "mine", domain="short", steps=1, model=small)
     first = stylize(PHOTO, model="mine", domain="short").image
     learn(blue, "mine", domain="longer", steps=3, model="mine")
     assert torch.equal(stylize(PHOTO, model="mine", domain="short").image, first)
