@@ -21,7 +21,7 @@ from sys_core.media import read_batch
 from sys_core.resolve import resolve
 from sys_plugins.generators.sd_controlnet import denoising
 from sys_plugins.generators.warp import sampling
-from sys_plugins.networks import kernels
+from sys_plugins.networks import kernels, winograd
 from sys_plugins.networks.attention import attend
 from sys_plugins.networks.diffusion.inversion import invert, resample
 from sys_plugins.networks.diffusion.shortcuts import Reuse
@@ -73,6 +73,39 @@ def test_vgg_is_the_same_with_and_without_gradients_at_odd_sizes():
     vgg, images = Vgg("vgg16", "relu3_1"), torch.rand(2, 3, 23, 30)
     quick, plain = (vgg(x, ["relu3_1"]) for x in (images, images.clone().requires_grad_()))
     torch.testing.assert_close(quick, plain, atol=1e-3, rtol=1e-4)
+
+
+@given(st.integers(3, 22), st.integers(3, 22), st.integers(0, 2), st.booleans(), seeds)
+def test_a_convolution_by_tiles_and_its_gradient_are_torchs(height, width, border, bias, seed):
+    torch.manual_seed(seed)
+    layer = nn.Conv2d(12, 7, 3, padding=border, bias=bias).requires_grad_(False)
+    x = torch.randn(2, 12, height, width, requires_grad=True)
+    both = winograd.convolve(layer, x), layer(x)
+    torch.testing.assert_close(*both, atol=5e-5, rtol=0)
+    slope = torch.randn_like(both[1])
+    torch.testing.assert_close(*(torch.autograd.grad(y, x, slope) for y in both), atol=5e-5, rtol=0)
+
+
+def test_a_wide_layer_takes_tiles_only_while_frozen_and_follows_its_weights(monkeypatch):
+    monkeypatch.setattr(winograd, "PAYS", True)
+    torch.manual_seed(0)
+    layer, x = convolution(128, 128), torch.randn(1, 128, 12, 13)
+    optimizer = torch.optim.SGD(layer.parameters(), 1.0)
+    for _ in range(2):
+        plain = layer(x)
+        with torch.no_grad():
+            assert 0 < (layer(x) - plain).abs().max() < 1e-3
+        plain.square().mean().backward()
+        assert layer.weight.grad.any()
+        optimizer.step()
+
+
+def test_vgg_by_tiles_is_the_plain_one(monkeypatch):
+    vgg, made = Vgg("vgg16", "relu5_1"), []
+    for pays in (False, True):
+        monkeypatch.setattr(winograd, "PAYS", pays)
+        made.append(vgg(read_batch([PHOTO], 200), ["relu5_1"])["relu5_1"])
+    assert 0 < (made[0] - made[1]).norm() / made[0].norm() < 2e-5
 
 
 @given(sides, sides, seeds)

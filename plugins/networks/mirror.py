@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from sys_plugins.networks import winograd
 from sys_plugins.networks.kernels import working_type
 
 WIDTHS = (4, 4, 4, 4, 2, 2, 1, 1)
@@ -36,7 +37,8 @@ class Reflecting(nn.Conv2d):
         Two of an output's three taps then fall on the same cell, so their weights can be added.
         """
         if not doubled:
-            return functional.conv2d(_bordered(x, "reflect"), self.weight, self.bias)
+            x = _bordered(x, "reflect")
+            return winograd.convolve(self, x) if winograd.suits(self, x) else super().forward(x)
         kernel = functional.pad(self.weight.flip(2, 3).transpose(0, 1), (1, 1, 1, 1))
         kernel = kernel[:, :, 1:] + kernel[:, :, :-1]
         kernel = kernel[..., 1:] + kernel[..., :-1]

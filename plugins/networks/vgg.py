@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sys_core import Borrowed, Weights
+from sys_plugins.networks import winograd
 from sys_plugins.networks.kernels import convolve
 from sys_plugins.networks.pixels import imagenet_normalize
 
@@ -52,7 +53,10 @@ class Vgg(Borrowed):
             if layer.endswith("_1") and layer != "relu1_1":
                 x = _pooled(x)
             assert isinstance(convolution, nn.Conv2d)
-            x = convolve(convolution, x, relu=True)
+            if winograd.suits(convolution, x):
+                x = winograd.convolve(convolution, x).relu_()
+            else:
+                x = convolve(convolution, x, relu=True)
             if layer in layers:
                 features[layer] = x
         return features

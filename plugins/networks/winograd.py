@@ -1,0 +1,94 @@
+"""Wide, frozen 3 by 3 convolutions in a quarter of the products, which oneDNN has no kernel for.
+
+This is F(4x4, 3x3) of Lavin and Gray (2016). A tile of 6 by 6 cells and the kernel are both read
+as polynomials, and multiplied at six points each way instead of tap by tap.
+"""
+
+import weakref
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sys_plugins.networks.kernels import edition, working_type
+
+TILE, STEP = 6, 4
+POINTS = (0, 2 / 3, -2 / 3, 1.5, -1.5)
+"""And infinity. These round less than the usual whole numbers."""
+LEAST_WIDTH, LEAST_CELLS = 128, 128
+"""With fewer channels or cells, the transforms cost what the products save."""
+_features = torch.cpu.get_capabilities()
+# With AVX-512, AMD's direct kernels double their rate and MKL's matrix products do not.
+PAYS = bool(_features.get("avx2") and not _features.get("avx512_f"))
+
+_kernels: weakref.WeakKeyDictionary[nn.Module, tuple[Any, Any]] = weakref.WeakKeyDictionary()
+
+
+def _evaluation(terms: int) -> Tensor:
+    """(TILE, terms): from a polynomial's coefficients to its values at the points."""
+    finite = torch.vander(torch.tensor(POINTS, dtype=torch.float64), terms, increasing=True)
+    return torch.cat([finite, torch.eye(terms)[-1:]])
+
+
+def _both_ways(matrix: Tensor) -> Tensor:
+    return torch.kron(*[matrix.contiguous()] * 2).float()
+
+
+with torch.device("cpu"), torch.inference_mode(False):
+    _KERNEL = _both_ways(_evaluation(3))
+    _INPUT = _both_ways(_evaluation(TILE).inverse().T)
+    _OUTPUT = _both_ways(_evaluation(STEP).T)
+
+
+def _transformed(weight: Tensor) -> Tensor:
+    """(outputs, inputs, 3, 3) as (36, outputs, inputs)."""
+    taps = weight.detach().permute(2, 3, 0, 1).reshape(9, -1)
+    return (_KERNEL @ taps).view(-1, *weight.shape[:2])
+
+
+def _tiled(x: Tensor, kernel: Tensor, border: int, flipped: bool) -> Tensor:
+    count, width = x.shape[:2]
+    rows, columns = (side + 2 * border - 2 for side in x.shape[2:])
+    pads = border, border + -columns % STEP, border, border + -rows % STEP
+    cells = functional.pad(x.permute(0, 2, 3, 1), (0, 0, *pads))
+    tiles = cells.unfold(1, TILE, STEP).unfold(2, TILE, STEP).permute(4, 5, 0, 1, 2, 3)
+    down, across = tiles.shape[3:5]
+    output = x.new_empty(count, down, STEP, across, STEP, kernel.shape[1])
+    # Reading and writing each tile backwards flips the kernel, which so needs no second copy.
+    spread, gather = (_INPUT.flip(1), _OUTPUT.flip(0)) if flipped else (_INPUT, _OUTPUT)
+    # As many tiles as channels stay in the cache, and still repay the reading of the kernel.
+    band = max(1, width // (count * across))
+    places = output.permute(2, 4, 0, 1, 3, 5).split(band, 3)
+    for some, place in zip(tiles.split(band, 3), places, strict=True):
+        values = (spread @ some.reshape(TILE**2, -1)).view(TILE**2, -1, width)
+        place.copy_((gather @ (values @ kernel.mT).flatten(1)).view(place.shape))
+    whole = output.view(count, STEP * down, STEP * across, -1)
+    return whole[:, :rows, :columns].contiguous().permute(0, 3, 1, 2).detach()
+
+
+class _Convolution(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, kernel: Tensor, border: int, flipped: bool) -> Tensor:
+        context.adjoint = kernel.mT, 2 - border, not flipped
+        return _tiled(x, kernel, border, flipped)
+
+    @staticmethod
+    def backward(context: Any, *slopes: Tensor) -> tuple[Tensor | None, ...]:
+        return _Convolution.apply(*slopes, *context.adjoint), None, None, None
+
+
+def suits(layer: nn.Conv2d, x: Tensor) -> bool:
+    """For a 3 by 3 layer of stride one. The batch's size plays no part, and only `x` may learn."""
+    is_large = min(layer.weight.shape[:2]) >= LEAST_WIDTH and x.shape[2:].numel() >= LEAST_CELLS
+    learns = torch.is_grad_enabled() and layer.weight.requires_grad
+    return PAYS and is_large and x.is_cpu and working_type(x) == torch.float32 and not learns
+
+
+def convolve(layer: nn.Conv2d, x: Tensor) -> Tensor:
+    """The layer's output, where it `suits`. It keeps the weights at four times their size."""
+    version, kernel = _kernels.get(layer, (None, None))
+    if version != edition(layer.weight):
+        _kernels[layer] = edition(layer.weight), (kernel := _transformed(layer.weight))
+    output: Tensor = _Convolution.apply(x, kernel, layer.padding[0], False)
+    return output if layer.bias is None else output.add_(layer.bias.detach()[:, None, None])
