@@ -1,6 +1,7 @@
 """Each shortcut against the plain way of doing the same. Nothing here is timed."""
 
 import copy
+import math
 import subprocess
 import sys
 
@@ -80,7 +81,7 @@ def test_a_convolution_by_tiles_and_its_gradient_are_torchs(height, width, borde
     torch.manual_seed(seed)
     layer = nn.Conv2d(12, 7, 3, padding=border, bias=bias).requires_grad_(False)
     x = torch.randn(2, 12, height, width, requires_grad=True)
-    both = winograd.convolve(layer, x), layer(x)
+    both = winograd.convolve(x, layer.weight, layer.bias, border), layer(x)
     torch.testing.assert_close(*both, atol=5e-5, rtol=0)
     slope = torch.randn_like(both[1])
     torch.testing.assert_close(*(torch.autograd.grad(y, x, slope) for y in both), atol=5e-5, rtol=0)
@@ -100,12 +101,17 @@ def test_a_wide_layer_takes_tiles_only_while_frozen_and_follows_its_weights(monk
         optimizer.step()
 
 
-def test_vgg_by_tiles_is_the_plain_one(monkeypatch):
-    vgg, made = Vgg("vgg16", "relu5_1"), []
+@torch.no_grad()
+def test_vgg_and_styleverse_by_tiles_are_the_plain_ones(build, faces, monkeypatch):
+    model, features, pictures = build("generator", "styleverse"), [], []
+    style = model.encode_reference(faces[1:])
     for pays in (False, True):
         monkeypatch.setattr(winograd, "PAYS", pays)
-        made.append(vgg(read_batch([PHOTO], 200), ["relu5_1"])["relu5_1"])
-    assert 0 < (made[0] - made[1]).norm() / made[0].norm() < 2e-5
+        features.append(model.encode_source(faces[:1, :, :200, :168]))
+        pictures.append(model.generate(features[0], style, [torch.Generator().manual_seed(0)]))
+    plain, tiled = (code["content"] for code in features)
+    assert 0 < (plain - tiled).norm() / plain.norm() < 2e-5
+    assert 80 < decibels(*pictures) < math.inf
 
 
 @given(sides, sides, seeds)

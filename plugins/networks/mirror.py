@@ -37,8 +37,8 @@ class Reflecting(nn.Conv2d):
         Two of an output's three taps then fall on the same cell, so their weights can be added.
         """
         if not doubled:
-            x = _bordered(x, "reflect")
-            return winograd.convolve(self, x) if winograd.suits(self, x) else super().forward(x)
+            convolve = winograd.quickest(x, self.weight)
+            return convolve(_bordered(x, "reflect"), self.weight, self.bias)
         kernel = functional.pad(self.weight.flip(2, 3).transpose(0, 1), (1, 1, 1, 1))
         kernel = kernel[:, :, 1:] + kernel[:, :, :-1]
         kernel = kernel[..., 1:] + kernel[..., :-1]

@@ -53,8 +53,8 @@ class Vgg(Borrowed):
             if layer.endswith("_1") and layer != "relu1_1":
                 x = _pooled(x)
             assert isinstance(convolution, nn.Conv2d)
-            if winograd.suits(convolution, x):
-                x = winograd.convolve(convolution, x).relu_()
+            if winograd.suits(x, convolution.weight):
+                x = winograd.convolve(x, convolution.weight, convolution.bias, 1).relu_()
             else:
                 x = convolve(convolution, x, relu=True)
             if layer in layers:

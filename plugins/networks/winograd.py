@@ -4,12 +4,13 @@ This is F(4x4, 3x3) of Lavin and Gray (2016). A tile of 6 by 6 cells and the ker
 as polynomials, and multiplied at six points each way instead of tap by tap.
 """
 
-import weakref
+from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
+from torch.utils.weak import WeakTensorKeyDictionary
 
 from sys_plugins.networks.kernels import edition, working_type
 
@@ -22,7 +23,7 @@ _features = torch.cpu.get_capabilities()
 # With AVX-512, AMD's direct kernels double their rate and MKL's matrix products do not.
 PAYS = bool(_features.get("avx2") and not _features.get("avx512_f"))
 
-_kernels: weakref.WeakKeyDictionary[nn.Module, tuple[Any, Any]] = weakref.WeakKeyDictionary()
+_kernels = WeakTensorKeyDictionary()
 
 
 def _evaluation(terms: int) -> Tensor:
@@ -78,17 +79,21 @@ class _Convolution(torch.autograd.Function):
         return _Convolution.apply(*slopes, *context.adjoint), None, None, None
 
 
-def suits(layer: nn.Conv2d, x: Tensor) -> bool:
-    """For a 3 by 3 layer of stride one. The batch's size plays no part, and only `x` may learn."""
-    is_large = min(layer.weight.shape[:2]) >= LEAST_WIDTH and x.shape[2:].numel() >= LEAST_CELLS
-    learns = torch.is_grad_enabled() and layer.weight.requires_grad
+def suits(x: Tensor, weight: Tensor) -> bool:
+    """For a 3 by 3 kernel at stride one. The batch's size plays no part, and only `x` may learn."""
+    is_large = min(weight.shape[:2]) >= LEAST_WIDTH and x.shape[2:].numel() >= LEAST_CELLS
+    learns = torch.is_grad_enabled() and weight.requires_grad
     return PAYS and is_large and x.is_cpu and working_type(x) == torch.float32 and not learns
 
 
-def convolve(layer: nn.Conv2d, x: Tensor) -> Tensor:
-    """The layer's output, where it `suits`. It keeps the weights at four times their size."""
-    version, kernel = _kernels.get(layer, (None, None))
-    if version != edition(layer.weight):
-        _kernels[layer] = edition(layer.weight), (kernel := _transformed(layer.weight))
-    output: Tensor = _Convolution.apply(x, kernel, layer.padding[0], False)
-    return output if layer.bias is None else output.add_(layer.bias.detach()[:, None, None])
+def convolve(x: Tensor, weight: Tensor, bias: Tensor | None = None, padding: int = 0) -> Tensor:
+    """`conv2d`, where it `suits`. While `weight` lives, it is kept at four times its size too."""
+    version, kernel = _kernels.get(weight, (None, None))
+    if version != edition(weight):
+        _kernels[weight] = edition(weight), (kernel := _transformed(weight))
+    output: Tensor = _Convolution.apply(x, kernel, padding, False)
+    return output if bias is None else output.add_(bias.detach()[:, None, None])
+
+
+def quickest(x: Tensor, weight: Tensor) -> Callable[..., Tensor]:
+    return convolve if suits(x, weight) else functional.conv2d

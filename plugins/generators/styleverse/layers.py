@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from sys_plugins.networks import winograd
 from sys_plugins.networks.moments import adain
 
 Modulation = Literal["weights", "adain"]
@@ -96,7 +97,7 @@ def modulated_convolution(x: Tensor, weight: Tensor, scale: Tensor, bias: Tensor
 def with_scaled_maps(x: Tensor, weight: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
     """The same, as one convolution for the batch."""
     energy = (scale.square()[:, None] * weight.square().sum((2, 3))).sum(2)
-    x = functional.conv2d(x * scale.to(x.dtype)[..., None, None], weight, padding=1)
+    x = winograd.quickest(x, weight)(x * scale.to(x.dtype)[..., None, None], weight, padding=1)
     gain = (energy + 1e-8).rsqrt()
     return torch.addcmul(bias.to(x.dtype)[..., None, None], x, gain.to(x.dtype)[..., None, None])
 
@@ -134,6 +135,12 @@ class Usm(nn.Module):
         self.convolution = Equalized(width, width, 3)
         self.noise_gain = nn.Parameter(torch.zeros(width)) if noisy else None
 
+    def _modulated(self, x: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
+        if winograd.suits(x, weight := self.convolution.weight):
+            # Its transform is kept only for a lasting tensor. Demodulation cancels any scaling.
+            return with_scaled_maps(x, weight, scale, bias)
+        return modulated_convolution(x, self.convolution.scaled(), scale, bias)
+
     def forward(
         self, x: Tensor, styling: Styling, noise: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
@@ -142,8 +149,7 @@ class Usm(nn.Module):
         if self.modulation == "adain":
             x = adain(self.convolution(x), torch.stack([beta, 1 + gamma], 1))
         else:
-            bias = beta + self.convolution.bias
-            x = modulated_convolution(x, self.convolution.scaled(), 1 + gamma.float(), bias)
+            x = self._modulated(x, 1 + gamma.float(), beta + self.convolution.bias)
         if noise is not None and self.noise_gain is not None:
             x = _with_noise(x, noise, 0.1 * self.noise_gain)
         # In place, autograd would copy the whole of a map that is a view.
