@@ -20,7 +20,7 @@ POINTS = (0, 2 / 3, -2 / 3, 1.5, -1.5)
 LEAST_WIDTH, LEAST_CELLS = 128, 128
 """With fewer channels or cells, the transforms cost what the products save."""
 _features = torch.cpu.get_capabilities()
-# With AVX-512, AMD's direct kernels double their rate and MKL's matrix products do not.
+# Timed only with AVX2. With AVX-512, MKL's slow products on AMD would likely cancel the gain.
 PAYS = bool(_features.get("avx2") and not _features.get("avx512_f"))
 
 _kernels = WeakTensorKeyDictionary()
@@ -65,6 +65,7 @@ def _tiled(x: Tensor, kernel: Tensor, border: int, flipped: bool) -> Tensor:
         values = (spread @ some.reshape(TILE**2, -1)).view(TILE**2, -1, width)
         place.copy_((gather @ (values @ kernel.mT).flatten(1)).view(place.shape))
     whole = output.view(count, STEP * down, STEP * across, -1)
+    # Detached, or autograd would refuse to add the bias in place to a Function's view.
     return whole[:, :rows, :columns].contiguous().permute(0, 3, 1, 2).detach()
 
 
