@@ -1,5 +1,5 @@
 # warp's refiner, first stage. data/styled_subjects holds the frames of data/train_subjects, and beside them:
-#     sys-run augment data/train_subjects --styles data/train_styles --frames 10 --per-clip 2 -o data/styled_subjects
+#     sys-run augment data/train_subjects --with styleverse --styles data/train_styles --frames 10 --per-clip 2 -o data/styled_subjects
 format: 1
 task: retarget
 model: {type: warp, lessons: 3000, bf16: true}
