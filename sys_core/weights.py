@@ -15,6 +15,7 @@ from sys_core.storage import cached_step
 
 HASH = re.compile(r"[0-9a-f]{64}|[0-9a-f]{40}")
 SLOW_TO_HASH = 100 << 20
+LONGEST_WAIT = (2**31 - 1) // 1000  # seconds: epoll counts milliseconds in an int32
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,7 @@ class Weights:
             )
         from huggingface_hub import hf_hub_download
 
+        cap_hub_timeout()
         state = "damaged" if again else "missing"
         try:
             return Path(hf_hub_download(self.repository, self.file, force_download=again))
@@ -85,6 +87,13 @@ class Weights:
                 f"({type(error).__name__}). Get the file from "
                 f"https://huggingface.co/{self.repository} and {remedy}."
             ) from error
+
+
+def cap_hub_timeout() -> None:
+    """httpx2 hands HF_HUB_ETAG_TIMEOUT to epoll, which overflows beyond 24 days."""
+    from huggingface_hub import constants
+
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT)
 
 
 def _hub_name(path: Path) -> str | None:
@@ -115,6 +124,7 @@ def fetch_model(repository: str, main: str, missing: str) -> Path:
         return path
     from huggingface_hub import hf_hub_download, snapshot_download
 
+    cap_hub_timeout()
     try:
         # `main` comes last, so that finding it means that the download ended.
         parts = f"*{Path(main).suffix}"

@@ -23,6 +23,7 @@ from sys_core.commands.choosing import forget_models
 from sys_core.matching import with_weights
 from sys_core.media import read_batch
 from sys_core.resolve import resolve
+from sys_core.weights import cap_hub_timeout
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -31,6 +32,7 @@ SHARED = ROOT.parent / "shared"
 signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
+cap_hub_timeout()  # for the libraries that we compare with, which download by themselves
 
 
 def pytest_addoption(parser):

@@ -211,7 +211,7 @@ def test_a_trained_model_is_saved_to_a_folder_and_loaded_from_it(trained):
 def test_saving_to_a_repository_uploads_the_whole_model_as_private(trained, monkeypatch):
     monkeypatch.setattr(huggingface_hub, "HfApi", api := create_autospec(huggingface_hub.HfApi))
     hub, sent = api.return_value, {}
-    hub.file_exists.return_value = False
+    hub.list_repo_files.return_value = [".gitattributes"]
     hub.upload_folder.side_effect = lambda repo_id, folder_path: sent.update(
         {(repo_id, path.name): path.read_bytes() for path in Path(folder_path).iterdir()}
     )
@@ -220,6 +220,9 @@ def test_saving_to_a_repository_uploads_the_whole_model_as_private(trained, monk
     save(trained, "hf://lab/tint")
     assert hub.create_repo.call_args.kwargs["private"]
     assert sent == {("lab/tint", path.name): path.read_bytes() for path in trained.iterdir()}
+    hub.list_repo_files.return_value = [".gitattributes", "model.safetensors"]
+    with pytest.raises(UserError, match="holds a model already"):
+        save(trained, "hf://lab/tint")
 
 
 def hub_of(folder, asked):
@@ -250,6 +253,7 @@ def hub_of(folder, asked):
 def test_a_model_is_loaded_by_its_repositorys_name_and_downloaded_once(trained):
     server = hub_of(trained, asked := [])
     hub = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": "hub"}
+    hub["HF_HUB_ETAG_TIMEOUT"] = "9999999999"  # as people write "never give up"
     code = f"""
 import sys_core, sys_core.cli, urllib.request
 sys_core.stylize({str(FACE)!r}, domain="dark", model="lab/tint", out="first.png")
@@ -270,6 +274,21 @@ for name in ("hf://lab/tint", "faces/typo", "lab/typo"):
     )
     assert all("lab/typo" in path for path in asked[asked.index("/lab/tint/last") + 1 :])
     assert "faces/typo are missing" in done.stderr and "gave no lab/typo" in done.stderr
+
+
+def test_weights_are_downloaded_under_a_timeout_of_years(trained):
+    server = hub_of(trained, [])
+    hub = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": "hub"}
+    hub["HF_HUB_ETAG_TIMEOUT"] = "9999999999"
+    code = "from sys_core.weights import Weights\n"
+    code += "print(Weights('model.safetensors', 'lab/tint').path(), end='')"
+    own = {k: v for k, v in os.environ.items() if not k.startswith("HF_")}
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=own | hub, capture_output=True, text=True
+    )
+    server.shutdown()
+    assert done.returncode == 0, done.stderr
+    assert Path(done.stdout).read_bytes() == (trained / "model.safetensors").read_bytes()
 
 
 def test_the_code_of_the_docs_page_runs(sys_run):

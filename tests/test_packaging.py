@@ -75,9 +75,7 @@ def test_every_dependency_has_a_lower_bound_and_no_other():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     for group in (project["dependencies"], *project["optional-dependencies"].values()):
         for line in group:
-            # Leaving out one broken release is no bound.
-            bounds = [x.operator for x in Requirement(line).specifier if x.operator != "!="]
-            assert bounds == [">="], line
+            assert [x.operator for x in Requirement(line).specifier] == [">="], line
 
 
 def test_a_command_ends_quietly_after_torch_has_imported_triton():

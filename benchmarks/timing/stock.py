@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from sys_core.weights import cap_hub_timeout
 from sys_plugins.networks.diffusion.files import base_files
 from timing.cases import Job
 from timing.plain import DEVICE, first_pair, read, write
@@ -98,6 +99,7 @@ class _Inception(nn.Module):
         import timm
 
         super().__init__()
+        cap_hub_timeout()
         self.network = timm.create_model("inception_v3.tv_in1k", pretrained=True, num_classes=0)
 
     def forward(self, images: Tensor) -> Tensor:

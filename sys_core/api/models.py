@@ -26,6 +26,7 @@ from sys_core.paths import Place, as_path
 from sys_core.settings import HUB_PREFIX
 from sys_core.spec import Spec
 from sys_core.training.state import own_tensors
+from sys_core.weights import cap_hub_timeout
 
 type Named = Place | Mapping[str, Any] | type[Part]
 """A plugin's name, class or config; or a trained model's folder or Hugging Face repository."""
@@ -120,10 +121,11 @@ def save(model: Model, to: Place, *, force: bool = False) -> Path | str:
 def _upload(spec: Spec, repository: str, force: bool) -> None:
     from huggingface_hub import HfApi
 
+    cap_hub_timeout()
     (hub := HfApi()).create_repo(repository, private=True, exist_ok=True)
     if not force and not hub.repo_info(repository).private:
         raise UserError(f"{repository} is public. To publish the model, give force=True.")
-    if not force and hub.file_exists(repository, checkpoint.MAIN):
+    if not force and checkpoint.MAIN in hub.list_repo_files(repository):
         raise UserError(f"{repository} holds a model already. Choose another, or give force=True.")
     with tempfile.TemporaryDirectory() as scratch:
         checkpoint.export(spec, Path(scratch, checkpoint.MAIN))
