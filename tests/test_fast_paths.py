@@ -29,6 +29,7 @@ from sys_plugins.networks.diffusion.shortcuts import Reuse
 from sys_plugins.networks.mirror import convolution
 from sys_plugins.networks.moments import moments
 from sys_plugins.networks.vgg import Vgg
+from sys_plugins.trackers.facemesh.layers import Conv
 
 PHOTO = ROOT / "samples/test/photo/collins.jpg"
 PAINTING = ROOT / "samples/test/oil_painting/franklin.jpg"
@@ -261,6 +262,16 @@ def test_sampling_loops_read_nothing_back_from_their_device():
 def test_a_gpus_batches_follow_its_memory(monkeypatch, gigabytes, side, size):
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (0, gigabytes << 30))
     assert device.Runtime("cuda", "bf16").batch_size(side) == size
+
+
+@pytest.mark.parametrize("depthwise", [False, True])
+@pytest.mark.parametrize(("stride", "padding"), [(1, None), (2, None), (2, 1)])
+def test_the_trackers_layers_give_the_same_without_cudnn(depthwise, stride, padding):
+    torch.manual_seed(0)
+    layer, x = Conv(6, 6, 3, stride, depthwise=depthwise, padding=padding), torch.randn(2, 6, 8, 10)
+    layer.gain.uniform_(0.5, 2)
+    plain = layer.train()(x)
+    torch.testing.assert_close(layer.eval()(x), plain)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the benchmark reads Linux's accounts")

@@ -1,5 +1,6 @@
 """The convolution that all of facemesh's networks are made of."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -33,7 +34,16 @@ class Conv(nn.Conv2d):
         if self.uneven:
             half = self.kernel_size[0] // 2
             x = functional.pad(x, (half - 1, half) * 2)
-        return self._conv_forward(x, self.weight * self.gain[:, None, None, None], self.bias)
+        weight = self.weight * self.gain[:, None, None, None]
+        if self.training:
+            return self._conv_forward(x, weight, self.bias)
+        # cuDNN takes about 50 ms to plan each new shape, and one search for faces has hundreds.
+        # Its switch in `torch.backends` would also reach the threads that draw.
+        outputs: Tensor = torch.ops.aten._convolution(
+            x, weight, self.bias, self.stride, self.padding, self.dilation, False, (0, 0),
+            self.groups, benchmark=False, deterministic=False, cudnn_enabled=False, allow_tf32=False,
+        )  # fmt: skip
+        return outputs
 
 
 def separable(inputs: int, outputs: int, stride: int = 1, padding: int | None = None) -> nn.Module:
