@@ -41,7 +41,8 @@ class Conv(nn.Conv2d):
         # Its switch in `torch.backends` would also reach the threads that draw.
         outputs: Tensor = torch.ops.aten._convolution(
             x, weight, self.bias, self.stride, self.padding, self.dilation, False, (0, 0),
-            self.groups, benchmark=False, deterministic=False, cudnn_enabled=False, allow_tf32=False,
+            self.groups, benchmark=False, deterministic=False, cudnn_enabled=False,
+            allow_tf32=False,
         )  # fmt: skip
         return outputs
 
