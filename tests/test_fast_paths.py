@@ -269,9 +269,8 @@ def test_a_gpus_batches_follow_its_memory(monkeypatch, gigabytes, side, size):
 def test_the_trackers_layers_give_the_same_without_cudnn(depthwise, stride, padding):
     torch.manual_seed(0)
     layer, x = Conv(6, 6, 3, stride, depthwise=depthwise, padding=padding), torch.randn(2, 6, 8, 10)
-    layer.gain.uniform_(0.5, 2)
-    plain = layer.train()(x)
-    torch.testing.assert_close(layer.eval()(x), plain)
+    plain = functional.conv2d(x, layer.weight, layer.bias, stride, layer.padding, 1, layer.groups)
+    torch.testing.assert_close(layer.without_cudnn(x, layer.weight), plain)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the benchmark reads Linux's accounts")

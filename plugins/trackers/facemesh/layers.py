@@ -35,10 +35,15 @@ class Conv(nn.Conv2d):
             half = self.kernel_size[0] // 2
             x = functional.pad(x, (half - 1, half) * 2)
         weight = self.weight * self.gain[:, None, None, None]
-        if self.training:
-            return self._conv_forward(x, weight, self.bias)
-        # cuDNN takes about 50 ms to plan each new shape, and one search for faces has hundreds.
-        # Its switch in `torch.backends` would also reach the threads that draw.
+        if x.is_cuda and not self.training:
+            return self.without_cudnn(x, weight)
+        return self._conv_forward(x, weight, self.bias)
+
+    def without_cudnn(self, x: Tensor, weight: Tensor) -> Tensor:
+        """cuDNN takes about 50 ms to plan each new shape, and one search for faces has hundreds.
+
+        Its switch in `torch.backends` would also reach the threads that draw.
+        """
         outputs: Tensor = torch.ops.aten._convolution(
             x, weight, self.bias, self.stride, self.padding, self.dilation, False, (0, 0),
             self.groups, benchmark=False, deterministic=False, cudnn_enabled=False,
