@@ -250,23 +250,28 @@ def hub_of(folder, asked):
     return server
 
 
-def test_a_model_is_loaded_by_its_repositorys_name_and_downloaded_once(trained):
-    server = hub_of(trained, asked := [])
+def run_against(server, code):
     hub = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": "hub"}
     hub["HF_HUB_ETAG_TIMEOUT"] = "9999999999"  # as people write "never give up"
-    code = f"""
-import sys_core, sys_core.cli, urllib.request
-sys_core.stylize({str(FACE)!r}, domain="dark", model="lab/tint", out="first.png")
-urllib.request.urlopen("{hub["HF_ENDPOINT"]}/lab/tint/last")
-assert sys_core.train("trial.yaml", {{"train.init": "hf://lab/tint"}}, out="more")["toys:Tint"]
-for name in ("hf://lab/tint", "faces/typo", "lab/typo"):
-    sys_core.cli.main(["stylize", {str(FACE)!r}, "--domain=dark", "--with", name, "-oagain.png"])
-"""
     own = {k: v for k, v in os.environ.items() if not k.startswith("HF_")}
     done = subprocess.run(
         [sys.executable, "-c", code], env=own | hub, capture_output=True, text=True
     )
     server.shutdown()
+    return done
+
+
+def test_a_model_is_loaded_by_its_repositorys_name_and_downloaded_once(trained):
+    server = hub_of(trained, asked := [])
+    code = f"""
+import sys_core, sys_core.cli, urllib.request
+sys_core.stylize({str(FACE)!r}, domain="dark", model="lab/tint", out="first.png")
+urllib.request.urlopen("http://127.0.0.1:{server.server_port}/lab/tint/last")
+assert sys_core.train("trial.yaml", {{"train.init": "hf://lab/tint"}}, out="more")["toys:Tint"]
+for name in ("hf://lab/tint", "faces/typo", "lab/typo"):
+    sys_core.cli.main(["stylize", {str(FACE)!r}, "--domain=dark", "--with", name, "-oagain.png"])
+"""
+    done = run_against(server, code)
     assert done.returncode == 0, done.stderr
     wanted = stylize(FACE, domain="dark", model=trained)
     assert np.array_equal(pixels("first.png"), wanted) and np.array_equal(
@@ -278,15 +283,9 @@ for name in ("hf://lab/tint", "faces/typo", "lab/typo"):
 
 def test_weights_are_downloaded_under_a_timeout_of_years(trained):
     server = hub_of(trained, [])
-    hub = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": "hub"}
-    hub["HF_HUB_ETAG_TIMEOUT"] = "9999999999"
     code = "from sys_core.weights import Weights\n"
     code += "print(Weights('model.safetensors', 'lab/tint').path(), end='')"
-    own = {k: v for k, v in os.environ.items() if not k.startswith("HF_")}
-    done = subprocess.run(
-        [sys.executable, "-c", code], env=own | hub, capture_output=True, text=True
-    )
-    server.shutdown()
+    done = run_against(server, code)
     assert done.returncode == 0, done.stderr
     assert Path(done.stdout).read_bytes() == (trained / "model.safetensors").read_bytes()
 

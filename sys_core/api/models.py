@@ -125,6 +125,7 @@ def _upload(spec: Spec, repository: str, force: bool) -> None:
     (hub := HfApi()).create_repo(repository, private=True, exist_ok=True)
     if not force and not hub.repo_info(repository).private:
         raise UserError(f"{repository} is public. To publish the model, give force=True.")
+    # Not `file_exists`, whose timeout is fixed at import and so escapes the cap.
     if not force and checkpoint.MAIN in hub.list_repo_files(repository):
         raise UserError(f"{repository} holds a model already. Choose another, or give force=True.")
     with tempfile.TemporaryDirectory() as scratch:
