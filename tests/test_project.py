@@ -27,7 +27,7 @@ def test_the_reference_and_the_listed_facts_are_those_of_the_code():
     ("model", "recipes"),
     [
         ("adain", ["adain-1", "adain-2"]),
-        ("adaattn", ["adaattn-1", "adaattn-2"]),
+        ("adaattn", ["adaattn"]),
         ("sd_controlnet", ["sd_controlnet"]),
         (
             "styleverse",
