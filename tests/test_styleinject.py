@@ -130,7 +130,7 @@ def test_pocket_is_an_ordinary_pipeline():
     pipeline = DiffusionPipeline.from_pretrained(ROOT / "plugins/pretrained/pocket")
     pictures = pipeline.to(torch.float32)(
         ["sketch", "photo"],
-        num_inference_steps=6,
+        num_inference_steps=25,  # fewer start below the noise at which the colours are settled
         guidance_scale=2,
         generator=torch.Generator().manual_seed(0),
         output_type="pt",

@@ -2,9 +2,9 @@
 model: {type: pocket, stage: autoencoder}
 train:
   data: ../../data/pocket_faces
-  steps: 5000
-  batch: 6
+  steps: 3200
+  batch: 48
   learning_rate: 0.001
   warmup: 50
-  decay_after: 300
+  decay_after: 600
   ema: 0.995

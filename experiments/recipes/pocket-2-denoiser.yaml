@@ -3,9 +3,9 @@ model: {type: pocket, stage: denoiser}
 train:
   data: ../../data/pocket_faces
   init: ../../runs/pocket-1/models/pocket
-  steps: 933
-  batch: 16
-  learning_rate: 0.002
+  steps: 3300
+  batch: 128
+  learning_rate: 0.0015
   warmup: 50
-  decay_after: 400
-  ema: 0.997
+  decay_after: 600
+  ema: 0.998

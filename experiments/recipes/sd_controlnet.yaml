@@ -3,9 +3,9 @@ task: retarget
 model: sd_controlnet
 train:
   data: ../../data/train_subjects
-  augment: {model: styleverse, styles: ../../data/train_styles, frames: 10, per_clip: 2}
+  augment: {model: styleverse, styles: ../../data/train_styles, frames: 5, per_clip: 2}
   init: scratch
-  steps: 1500
+  steps: 844
   batch: 4
   learning_rate: 0.002
   warmup: 30
