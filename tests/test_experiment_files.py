@@ -39,9 +39,7 @@ EARLIER_STAGES = {
     "styleverse-average": "styleverse",
     "styleverse-9-critic/models/styleverse": "styleverse",
     "adain-1/models/adain": "adain",
-    "adaattn-1/models/adaattn": "adaattn",
     "facemesh-1/models/facemesh": "facemesh",
-    "pocket-2/models/pocket": "pocket",
     "warp-1/models/warp": "warp",
 }
 
